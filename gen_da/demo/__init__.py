@@ -1,0 +1,1 @@
+"""Small domain pairs that need no download."""

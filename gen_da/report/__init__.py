@@ -1,0 +1,1 @@
+"""What the user reads: the terminal, JSON and TensorBoard."""

@@ -1,0 +1,56 @@
+"""The one sample type, and what a set's labels mean."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+IGNORE = 255
+
+
+@dataclass(frozen=True)
+class Sample:
+    """An image with whichever labels it has. A batch is a Sample whose tensors have one more leading axis."""
+
+    image: Tensor  # float32, C x H x W, in [0, 1]
+    label: Tensor | None = None  # int64 scalar: an index into LabelSpace.classes
+    mask: Tensor | None = None  # uint8, H x W: class indices, or IGNORE
+    foreground: Tensor | None = None  # bool, H x W
+    boxes: Tensor | None = None  # float32, K x 5: left, top, right, bottom between pixel edges, and the class
+    keypoints: Tensor | None = None  # float32, K x 2: x, y between pixel edges
+    vector: Tensor | None = None  # float32, one value per LabelSpace.columns; gaze is pitch, yaw in radians
+    pose: Tensor | None = None  # float32: the head's pitch and yaw, which is an input and not a label
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Sample":
+        return Sample(**{name: change(value) for name, value in vars(self).items() if value is not None})
+
+    def to(self, device: torch.device) -> "Sample":
+        return self.map(lambda tensor: tensor.to(device, non_blocking=device.type == "cuda"))
+
+
+def stack(samples: Sequence[Sample]) -> Sample:
+    """Batch samples of one size. Boxes and keypoints are padded to one length with rows of -1."""
+    fields = {}
+    for name, first in vars(samples[0]).items():
+        if first is not None:
+            values = [getattr(sample, name) for sample in samples]
+            ragged = name in ("boxes", "keypoints")
+            fields[name] = torch.nn.utils.rnn.pad_sequence(values, True, -1.0) if ragged else torch.stack(values)
+    return Sample(**fields)
+
+
+@dataclass(frozen=True)
+class LabelSpace:
+    """What a set's labels mean. `task` is None for a set without labels."""
+
+    task: str | None = None  # classification, segmentation, gaze, regression or detection
+    classes: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()  # the names of Sample.vector's values
+    pose: bool = False  # whether samples carry Sample.pose
+    foreground: bool = False  # whether samples carry Sample.foreground
+
+    @property
+    def spatial(self) -> bool:
+        """Whether labels belong to places in the image, so that a crop has labels of its own."""
+        return self.task in ("segmentation", "detection")

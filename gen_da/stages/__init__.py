@@ -1,0 +1,1 @@
+"""One function per command, from typed settings to a folder."""
