@@ -34,9 +34,9 @@ def check(path: Path, origin: Origin, window: Window | None) -> tuple[ImageSet, 
     problems += coding.problems
     for entry in entries:
         problems += [*_size_problems(entry, resize), *_box_problems(entry, listing.unit_boxes)]
-    if listing.task == "segmentation":
-        stems = Counter(stem(entry.item.name) for entry in entries)
-        problems += [f"{path}: several images are called '{name}'. Rename one." for name, n in stems.items() if n > 1]
+    # Where labels and predictions are filed by an image's stem, a.jpg and a.png would share them.
+    names = Counter(stem(e.item.name) if e.mask or e.item.sidecars else e.item.name for e in entries)
+    problems += [f"{path}: several images are called '{name}'. Rename one." for name, n in names.items() if n > 1]
     intensity = Intensity.of([entry.picture for entry in entries], told.window or window)
     listing.notes += _notes(entries, intensity, resize)
     pose = bool(entries) and all(entry.item.pose is not None for entry in entries)

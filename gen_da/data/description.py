@@ -3,7 +3,7 @@
 import re
 import reprlib
 from fnmatch import fnmatchcase
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any
 
 import yaml
@@ -63,6 +63,13 @@ class Description(BaseModel, frozen=True, extra="forbid"):
     def _by_id(cls, value: Any) -> Any:
         return {str(index): colour for index, colour in enumerate(value)} if isinstance(value, list) else value
 
+    @field_validator("images", "labels")
+    @classmethod
+    def _below(cls, value: str | None) -> str | None:
+        if value and (PureWindowsPath(value).anchor or ".." in PureWindowsPath(value).parts):
+            raise ValueError("it must name a folder below 'path'")
+        return value and value.replace("\\", "/")
+
     @field_validator("range", "window")
     @classmethod
     def _rising(cls, value: Any) -> Any:
@@ -83,7 +90,7 @@ class Description(BaseModel, frozen=True, extra="forbid"):
 
 
 class _Loader(yaml.BaseLoader):
-    """Leaves every value as text, so that classes called `no` or `007` keep their names, and refuses repeated keys."""
+    """Leaves values as text, so that classes called `no` or `007` keep their names, and refuses repeated keys."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         mapping = super().construct_mapping(node, deep)

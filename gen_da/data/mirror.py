@@ -43,7 +43,7 @@ class Mirror:
             raise unknown("format", suffix, _FORMATS)
         if copies < 1:
             raise InputError(f"copies={copies} must be 1 or more.")
-        self.source, self.out, self.channels, self.copies = source.as_stored, out, channels, copies
+        self.source, self.out, self.channels, self.copies = source.relabelled_from or source, out, channels, copies
         self._dtypes = [entry.picture.dtype for entry in source.entries]
         self._intensity = Intensity.for_writing(source.intensity, set(self._dtypes), window)
         items, indexes = [entry.item for entry in source.entries], source.origin.listing.indexes
@@ -87,7 +87,7 @@ class Mirror:
         if self._root:
             self._carry_labels(self._root)
             said = source.origin.told.model_dump(exclude={"path", "split", "include", "exclude", "range"})
-            if not any(source.location == entry.item.image for entry in source.entries):
+            if (self.out / relative(source.location, self._root)).exists():
                 entry = relative(source.location, self._root)
         else:
             folder = plain_folder(source)
@@ -141,7 +141,8 @@ class Mirror:
     def _check(self, files: list[Path]) -> None:
         out, location = self.out.resolve(), self.source.location
         folders = {file.parent for file in files}
-        if out.is_relative_to(location) or any(path.resolve().is_relative_to(out) for path in (location, *folders)):
+        folders = {folder.resolve() for folder in (location, *folders) if folder != location.parent}
+        if any(out.is_relative_to(folder) or folder.is_relative_to(out) for folder in folders):
             raise InputError(f"out={self.out} and the source {self.source.path} lie one in the other. Choose another.")
         if self._root and self._root / manifest.NAME in files:
             raise InputError(f"{self._root / manifest.NAME} has the name that a translated set needs. Rename it.")

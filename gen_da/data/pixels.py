@@ -1,8 +1,10 @@
 """Image and mask files to arrays and back. An image is H x W x 1 or H x W x 3, upright, in its file's own type."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -132,7 +134,7 @@ def _decode(file: IO[bytes]) -> Image.Image | np.ndarray:
             return deep
     elif head[128:] == b"DICM":
         raise ValueError(not_read("DICOM"))
-    image = Image.open(file, formats=[kind for kind in dict.fromkeys(READ.values()) if _has_plugin(kind)])
+    image = Image.open(file, formats=_formats())
     _check_size(*image.size)
     if image.format not in ("MPO", "TIFF") and getattr(image, "n_frames", 1) > 1:
         raise ValueError("it is an animation. Save each frame as a file")
@@ -144,7 +146,7 @@ def _decode(file: IO[bytes]) -> Image.Image | np.ndarray:
         file.seek(0)
         pixels = (imagecodecs.png_decode if image.format == "PNG" else imagecodecs.jpeg2k_decode)(file.read())
         return Image.fromarray(pixels) if pixels.dtype == np.uint8 else _upright(pixels, orientation)
-    if image.format == "PPM" and image.mode == "RGB" and image.tile[0][0] != "raw" and image.tile[0][3][-1] > 255:  # type: ignore[attr-defined]
+    if re.match(rb"P[36](?:(?:\s|#.*\n)+[0-9]+){2}(?:\s|#.*\n)+[0-9]{4}", head):
         raise ValueError(not_read("16-bit colour PPM"))
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode in ("I", "I;16", "F"):
@@ -152,16 +154,18 @@ def _decode(file: IO[bytes]) -> Image.Image | np.ndarray:
     return image
 
 
-def _has_plugin(kind: str) -> bool:
+@cache
+def _formats() -> list[str]:
+    """The decoders that may be tried. Some of Pillow's others start outside programs."""
     Image.init()
-    return kind in Image.OPEN
+    return [kind for kind in dict.fromkeys(READ.values()) if kind in Image.OPEN]
 
 
 def _deep_tiff(file: IO[bytes]) -> np.ndarray | None:
     """A TIFF's pixels, or None where it has 8 bits or fewer and Pillow reads it rightly."""
     import tifffile
 
-    with tifffile.TiffFile(file) as tiff:  # type: ignore[arg-type]
+    with tifffile.TiffFile(file) as tiff:
         pages: list[Any] = [page for page in tiff.pages if not getattr(page, "is_reduced", False)]
         if not pages:
             raise ValueError("it is not an image, or is damaged")

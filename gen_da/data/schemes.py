@@ -1,5 +1,7 @@
 """The id and colour tables of public data sets."""
 
+from typing import Any
+
 from gen_da.data.description import Description
 from gen_da.errors import unknown
 
@@ -40,13 +42,13 @@ CAMVID = {
 }
 
 _CITYSCAPES, _SYNTHIA = ({row[column]: index for index, row in enumerate(STREET.values())} for column in (0, 1))
-_ID_MAPS = {
+_ID_MAPS: dict[str, dict[str, Any]] = {
     "cityscapes": {"label_map": _CITYSCAPES, "classes": list(STREET)},
     "gta5": {"label_map": _CITYSCAPES, "classes": list(STREET), "resize_labels": True},
     "synthia": {"label_map": _SYNTHIA, "classes": list(STREET)},
     "camvid": {"label_map": {index: index for index in range(len(CAMVID))}, "classes": list(CAMVID)},
 }
-_COLOUR_MAPS = {
+_COLOUR_MAPS: dict[str, dict[str, Any]] = {
     "cityscapes": {"colours": {name: [row[2]] for name, row in STREET.items()}},
     "camvid": {"colours": CAMVID},
 }
@@ -58,6 +60,6 @@ def spelled_out(told: Description) -> Description:
         if isinstance(name := getattr(told, key), str):
             if name.lower() not in maps:
                 raise unknown(key, name, maps)
-            table: dict = maps[name.lower()]  # type: ignore[index]
+            table = maps[name.lower()]
             told = told.model_copy(update={k: v for k, v in table.items() if k == key or getattr(told, k) is None})
     return told

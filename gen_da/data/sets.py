@@ -90,7 +90,7 @@ class ImageSet(_Pictures):
         self.origin, self.entries, self.labels = origin, entries, labels
         self.layout, self.made_by, self.notes = origin.listing.layout, origin.made_by, origin.listing.notes
         self.names: Sequence[str] = [entry.item.name for entry in entries]
-        self.as_stored = self  # this set before any `relabel`
+        self.relabelled_from: ImageSet | None = None
         self._index = coding.index
         self._columns = list(range(len(labels.columns)))
 
@@ -110,9 +110,7 @@ class ImageSet(_Pictures):
             found["mask"] = runs.paint(meant[np.searchsorted(stored, runs.values)], size)
         if entry.foreground and self.labels.foreground:
             runs = entry.foreground.runs()
-            # Soft edges are cut at half of full strength; 0/1 masks and instance ids count wherever they are not 0.
-            threshold = 127 if max(entry.foreground.counts) == 255 and len(entry.foreground.counts) > 2 else 0
-            found["foreground"] = runs.paint(runs.values & 0xFFFFFF > threshold, size)
+            found["foreground"] = runs.paint(runs.values > 0, size)
         if item.boxes is not None:
             found["boxes"] = item.boxes.astype(np.float32)
             found["boxes"][:, 4] = [self._index[int(value)] for value in item.boxes[:, 4]]
@@ -161,7 +159,9 @@ class ImageSet(_Pictures):
             raise InputError(f"{self.path} lacks the columns {_some(missing)}; it has {_some(own.columns)}.")
         positions = self._positions(space.classes)
         other = copy.copy(self)
-        vars(other).pop("digest", None), vars(other).pop("class_pixels", None)
+        for cached in ("digest", "class_pixels"):
+            vars(other).pop(cached, None)
+        other.relabelled_from = self.relabelled_from or self
         other.labels = replace(space, pose=own.pose and space.pose, foreground=own.foreground and space.foreground)
         other._index = {value: positions.get(index, IGNORE) for value, index in self._index.items()}
         other._columns = [self._columns[columns.index(same_name(name))] for name in space.columns]

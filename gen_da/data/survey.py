@@ -3,9 +3,11 @@
 import hashlib
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -33,14 +35,10 @@ class Picture:
 
 @dataclass(slots=True)
 class Mask:
-    source: "Source | Runs"
-    by_colour: bool
+    runs: "Callable[[], Runs]"
     shape: tuple[int, ...]
     digest: int
     counts: dict[int, int]  # pixels of each stored value
-
-    def runs(self) -> "Runs":
-        return self.source if isinstance(self.source, Runs) else Runs.of(self.source, self.by_colour)
 
 
 @dataclass(slots=True)
@@ -52,10 +50,11 @@ class Runs:
     lengths: np.ndarray
 
     @classmethod
-    def of(cls, source: Source, by_colour: bool) -> "Runs":
-        mask = source if isinstance(source, np.ndarray) else source() if callable(source) else None
-        if mask is None:
-            mask = read_mask(source, by_colour)  # type: ignore[arg-type]
+    def of(cls, source: Source, by_colour: bool = False, foreground: bool = False) -> "Runs":
+        mask = read_mask(source, by_colour) if isinstance(source, Path) else source() if callable(source) else source
+        if foreground:  # soft edges are cut at half strength; 0/1 masks and instance ids count wherever they are not 0
+            mask = mask.max(2) if mask.ndim == 3 else mask
+            mask = mask > (127 if mask.max() == 255 else 0)
         if mask.ndim == 3:
             red, green, blue = np.moveaxis(mask.astype(np.int32), -1, 0)
             mask = COLOUR | red << 16 | green << 8 | blue
@@ -98,18 +97,20 @@ def survey(items: Sequence[Item], title: str, by_colour: bool = False) -> tuple[
         kept = pixels if pixels is source or fits(pixels.nbytes) else source
         return Picture(kept, pixels.shape, pixels.dtype, fingerprint(pixels), extremes, flattened)
 
-    def mask(source: Source | None, by_colour: bool) -> Mask | None:
+    def mask(source: Source | None, **how: bool) -> Mask | None:
         if source is None:
             return None
-        runs = Runs.of(source, by_colour)
+        read = partial(Runs.of, source, **how)
+        runs = read()
         values, places = np.unique(runs.values, return_inverse=True)
         counts = dict(zip(values.tolist(), np.bincount(places, runs.lengths).astype(int).tolist(), strict=True))
-        kept = runs if fits(2 * runs.values.nbytes) else source
-        return Mask(kept, by_colour, runs.shape, fingerprint(np.stack([runs.values, runs.lengths])), counts)
+        digest = fingerprint(np.stack([runs.values, runs.lengths]))
+        return Mask((lambda: runs) if fits(2 * runs.values.nbytes) else read, runs.shape, digest, counts)
 
     def examine(item: Item) -> Entry | str:
         try:
-            return Entry(item, picture(item.image), mask(item.mask, by_colour), mask(item.foreground, False))
+            image = picture(item.image)
+            return Entry(item, image, mask(item.mask, by_colour=by_colour), mask(item.foreground, foreground=True))
         except InputError as error:
             return str(error)
 

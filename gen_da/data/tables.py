@@ -5,7 +5,7 @@ import io
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from gen_da.data.folders import SUFFIXES, is_image
@@ -27,6 +27,7 @@ class Table:
     rows: dict[int, list[str]]  # by line number; no row is shorter than the header
     file: int  # the column that names the images
     delimiter: str  # a space for a list file, which has no header of its own
+    _marks: dict[int, str] = field(default_factory=dict)
 
     @property
     def keys(self) -> list[str]:
@@ -47,7 +48,7 @@ class Table:
 
     def _decimal_mark(self, column: int) -> str:
         """The mark in the column's first fraction that cannot be thousands, or else the one its delimiter suggests."""
-        if column not in (marks := self.__dict__.setdefault("_marks", {})):
+        if column not in (marks := self._marks):
             cells = [row[column] for row in self.rows.values()]
             sure = (mark for cell in cells if not _GROUPED.fullmatch(cell) for mark in ".," if mark in cell)
             marks[column] = next(sure, "," if self.delimiter == ";" and "," in "".join(cells) else ".")
@@ -137,10 +138,10 @@ def _parse(path: Path, text: str, delimiter: str) -> Table | None:
         return None
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
-        rows = {reader.line_num: cells for row in reader if any(cells := [_unguarded(cell) for cell in row])}
+        rows = [(reader.line_num, cells) for row in reader if any(cells := [_unguarded(cell) for cell in row])]
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}: {error}. Is a quotation mark left open?") from error
-    top = list(rows.items())[:50]
+    top = rows[:50]
     first = next((index for index, (_, row) in enumerate(top) if any(map(is_image, row))), len(top))
     named = [(line, row) for line, row in top[:first] if any(_key(cell) in FILE_COLUMNS for cell in row)]
     if named:
@@ -161,5 +162,5 @@ def _parse(path: Path, text: str, delimiter: str) -> Table | None:
         if len(header) > 2:
             raise InputError(f"{path} has no header. Add a first row such as 'file,label' or 'file,pitch,yaw'.")
         header = ["file" if index == file else "label" for index in range(len(header))]
-    body = {line: _padded(row, header) for line, row in rows.items() if line > start and row != header}
+    body = {line: _padded(row, header) for line, row in rows if line > start and row != header}
     return Table(path, header, body, file, delimiter) if body else None

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gen_da.data.description import Description
 from gen_da.data.folders import is_image
-from gen_da.data.listing import Item
+from gen_da.data.listing import Item, Request
 from gen_da.data.tables import FILE_COLUMNS, Table, to_number
 from gen_da.errors import InputError
 
@@ -29,28 +28,27 @@ class Columns:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, table: Table, task: str | None, told: Description, has_classes: bool) -> "Columns":
-        keys = table.keys
+    def of(cls, table: Table, request: Request, has_classes: bool) -> "Columns":
+        keys, task = table.keys, request.task
         cells = {c: [row[c] for row in table.rows.values() if row[c]] for c in range(len(keys)) if c != table.file}
         free = [c for c in cells if keys[c] not in _NEVER or (keys[c] and len(keys) == 2 and keys[c] != "split")]
         if twice := [table.header[c] for c in free if keys.count(keys[c]) > 1]:
             raise InputError(f"{table.path} has two columns called '{twice[0]}'.")
         if any(box <= set(keys) for box in _BOX):
             raise InputError(f"{table.path} holds boxes, which are read from COCO or YOLO files only.")
-        values = {c: [to_number(cell) for cell in cells[c]] for c in free}
-        numeric = [c for c in free if 2 * sum(map(_numberlike, cells[c])) > len(cells[c])]
+        numeric = [c for c in free if 2 * sum(map(_numberlike, cells[c])) >= len(cells[c]) > 0]
         masks = [c for c in free if cells[c] and is_image(cells[c][0])]
         angles = {match[1]: c for c in free if (match := _ANGLE.fullmatch(keys[c]))}
         named = [keys.index(name) for name in _CLASS if name in keys and keys.index(name) in set(free) - set(masks)]
         label = named[0] if named else free[0] if len(free) == 1 and not masks else None
-        fractions = label in numeric and any(value % 1 for value in values[label or 0] if value)
-        classes = told.classes or has_classes or label not in numeric or (named and not fractions)
+        fractions = label is not None and any((to_number(cell) or 0) % 1 for cell in cells[label])
+        classes = request.told.classes or has_classes or label not in numeric or (named and not fractions)
         gaze = {"pitch", "yaw"} <= angles.keys()
         options = {  # in the order of preference, where no task is asked for
             "gaze": gaze and cls(table, vector=[angles["pitch"], angles["yaw"]]),
             "segmentation": masks and cls(table, mask=masks[0]),
             "classification": label is not None and (classes or task) and cls(table, label=label),
-            "regression": numeric and cls(table, vector=[label] if named and label in numeric else numeric),  # type: ignore[list-item]
+            "regression": numeric and cls(table, vector=[c for c in numeric if c in named] or numeric),
         }
         possible = {name: option for name, option in options.items() if isinstance(option, cls)}
         if not possible:

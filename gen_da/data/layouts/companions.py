@@ -24,12 +24,11 @@ def add_companions(listing: Listing, request: Request) -> None:
         listing.implied = Description(classes=read_classes(names) or None).over(listing.implied)
         listing.indexes.append(Index(names))
     if masks := home.folder("masks"):
-        used = [file for item in listing.items for file in item.files]
-        if not any(str(file).startswith(f"{masks}/") or masks == file.parent for file in used):
+        used = {file.parent for item in listing.items for file in item.files}
+        if not any(folder.is_relative_to(masks) for folder in used):
             splits = request.at(masks).folders
-            attach_masks(
-                listing, next((splits[name] for name in request.chosen if name in splits), masks), "foreground"
-            )
+            folder = next((splits[name] for name in request.chosen if name in splits), masks)
+            attach_masks(listing, folder, "foreground")
     if file := home.files.get("keypoints.json"):
         _attach_keypoints(listing, file)
 
@@ -44,7 +43,7 @@ def _attach_keypoints(listing: Listing, file: Path) -> None:
             raise InputError(f"{file} has no list of [x, y] points for {item.name}.") from error
 
     def rewrite(path: Path, renamed: Renamed) -> None:
-        points = {}
+        points: dict[str, object] = {}
         for item in listing.items:
             folder = item.files[0].parents[item.name.count("/")]
             points |= {relative(new, folder): content[item.name] for new in renamed(item.files[0])}

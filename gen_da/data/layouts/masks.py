@@ -16,7 +16,7 @@ MASK_FOLDERS = (
 
 
 def read(request: Request) -> Listing | None:
-    images = _named(request, "images") or request.folder(*IMAGE_FOLDERS)
+    images = image_folder(request)
     if not images:
         return _side_by_side(request)
     labels = mask_folder(request)
@@ -34,6 +34,10 @@ def read(request: Request) -> Listing | None:
     return listing
 
 
+def image_folder(request: Request) -> Path | None:
+    return _named(request, "images") or request.folder(*IMAGE_FOLDERS)
+
+
 def mask_folder(request: Request) -> Path | None:
     """The folder of segmentation labels in the requested one."""
     if not request.labelled:
@@ -45,9 +49,9 @@ def mask_folder(request: Request) -> Path | None:
 def _named(request: Request, key: str) -> Path | None:
     """The folder that the description names, which may lie inside each split."""
     name = getattr(request.told, key)
-    if name is None or (folder := request.path / name.replace("\\", "/")).is_dir():
-        return name and folder.resolve()
-    if request.folders.keys() & set(SPLITS):
+    if name is None or (folder := request.path / name).is_dir():
+        return name and folder
+    if not request.path.is_dir() or request.folders.keys() & set(SPLITS):
         return None
     raise InputError(f"'{key}' in the description leads to {folder}, which is not a folder.")
 

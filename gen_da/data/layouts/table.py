@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gen_da.data.folders import Finder, common_folder, images_in, is_absolute, is_image, relative
 from gen_da.data.layouts.columns import Columns
-from gen_da.data.layouts.masks import IMAGE_FOLDERS, MASK_FOLDERS, mask_folder
+from gen_da.data.layouts.masks import MASK_FOLDERS, image_folder, mask_folder
 from gen_da.data.listing import SPLITS, Index, Item, Listing, Renamed, Request
 from gen_da.data.pairing import attach_masks
 from gen_da.data.tables import Table, read_list, read_table
@@ -17,95 +17,123 @@ from gen_da.errors import InputError
 _TABLES, _LISTS = (".csv", ".tsv"), (".txt", ".lst", ".list")
 _OF_SPLIT = re.compile(rf"(?:labels?_)?({'|'.join(SPLITS)})(?:_labels?|_list)?\.(?:csv|tsv|txt|lst)")
 
+Named = dict[int, dict[int, Path]]  # the files that a table names, by line and column
+
 
 def read(request: Request) -> Listing | None:
     path = request.path
     if not path.is_dir():
         return listed(request, path) if path.suffix.lower() in _TABLES + _LISTS else None
+    if (
+        request.task == "segmentation"
+        and image_folder(request)
+        and "masks" in request.folders
+        and "labels.csv" in request.files
+    ):
+        return None  # masks/ is then the labels, and not the foreground
     for name in ("labels.csv", "labels.tsv", "labels.txt"):
-        if (file := request.files.get(name)) and (name != "labels.txt" or _names_images(file)):
-            return listed(request, file, request.folder(*IMAGE_FOLDERS) or path)
+        if (file := request.files.get(name)) and _names_images(file):
+            return listed(request, file, image_folder(request) or path)
     files = {m[1]: file for name, file in request.files.items() if (m := _OF_SPLIT.fullmatch(name))}
-    if files := {split: file for split, file in files.items() if _names_images(file)}:
-        # A split with a folder and no table, as competitions ship their test images, is still that split.
-        folders = {name: request.folders[name] for name in SPLITS if name in request.folders and len(files) == 1}
-        chosen = request.choose(folders | files if not request.labelled or request.told.split else files)
-        if chosen.is_dir():
-            return Listing.of("images", images_in(chosen))
-        whole = request.folder(request.chosen[-1])
-        if whole and request.at(whole).folders:  # a set in its own right, whose folders say more than the list
-            return None
-        return listed(request, chosen, whole)
-    return None
+    if not (files := {split: file for split, file in files.items() if _names_images(file)}):
+        return None
+    folders = {name: folder for name, folder in request.folders.items() if name in SPLITS}
+    chosen = request.choose(folders | files)
+    whole = folders.get(request.chosen[-1])
+    if chosen.is_dir() or (whole and image_folder(request.at(whole))):
+        return None  # the split's folder is a set of its own
+    return listed(request, chosen, whole)
 
 
 def listed(request: Request, file: Path, whole: Path | None = None) -> Listing:
     """The images that a file lists. If it is meant to cover the folder `whole`, that folder says which there are."""
     layout = "label table" if file.suffix.lower() in _TABLES else "list file"
-    present = {} if whole is None else images_in(whole)
-    present = {name: image for name, image in present.items() if name.partition("/")[0].lower() not in MASK_FOLDERS}
     if whole and not request.labelled:
         with suppress(InputError):
             if "split" in _load(file).keys:
                 return listed(request, file)
-        return Listing.of(layout, present)
-    table = _load(file)
+        return Listing.of(layout, covered(whole, file))
+    table, finder, home = _load(file), Finder(), request.at(file.parent)
     rows = _rows_of_split(table, request)
-    finder, home = Finder(), request.at(file.parent)
-    near = [whole, file.parent, home.folder(*IMAGE_FOLDERS), home.folder(re.sub("_labels?$", "", file.stem.lower()))]
-    base = finder.base(filter(None, [*near, file.parent.parent]), [row[table.file] for row in rows.values()])
-    found = {line: finder.find(base, row[table.file]) for line, row in rows.items()}
-    folder = _images_folder([image for image in found.values() if image], [whole, near[2], base])
+    images = image_folder(home)
+    near = [whole, file.parent, images, home.folder(re.sub("_labels?$", "", file.stem.lower())), file.parent.parent]
+    base = finder.base(filter(None, near), [row[table.file] for row in rows.values()])
     listing = Listing(layout, [], home=file.parent)
-    columns = Columns.of(table, request.task, request.told, "classes.txt" in home.files) if request.labelled else None
-    items: dict[Path, tuple[int, Item]] = {}
-    paths: dict[int, dict[int, Path]] = {}  # the files that each row names, by column
-    for line, image in found.items():
-        written = rows[line][table.file]
-        if image is None or not is_image(image.name):
+    named: Named = {}
+    for line, row in rows.items():
+        if (image := finder.find(base, written := row[table.file])) and is_image(image.name):
+            named[line] = {table.file: image}
+        else:
             cause = f"there is no image '{written}' in {base}" if written else "no image is named"
             listing.problems.append((written.replace("\\", "/"), f"{file}, line {line}: {cause}."))
-            continue
-        first, item = items.setdefault(image, (line, Item(relative(image, folder), image)))
-        try:
-            if columns and first == line:
-                paths[line] = {table.file: image}
-                columns.fill(item, line)
-                if columns.mask is not None:
-                    cell = rows[line][columns.mask]
-                    if not (mask := finder.find(base, cell) or finder.find(file.parent, cell)):
-                        raise InputError(f"{file}, line {line}: there is no mask '{cell}' in {base}.")
-                    item.mask = paths[line][columns.mask] = mask
-            elif columns and any(rows[line][column] != rows[first][column] for column in columns.used):
-                raise InputError(f"{file}, lines {first} and {line}: '{written}' has two different labels.")
-        except InputError as error:
-            listing.problems.append((item.name, str(error)))
-    listing.items = [item for _, item in items.values()]
-    if not columns:
-        return listing
+    found = [files[table.file] for files in named.values()]
+    folder = naming_folder(found, [whole, images, base])
+    listing.items = [Item(relative(image, folder), image) for image in dict.fromkeys(found)]
+    if request.labelled:
+        _add_labels(listing, Columns.of(table, request, "classes.txt" in home.files), named, finder, base)
+        if not listing.task and (labels := mask_folder(home)):
+            attach_masks(listing, labels)
+        if whole and len(rows) == len(table.rows):
+            add_unlisted(listing, whole, file)
+    listing.indexes.append(_index(table, named, base))
+    return listing
+
+
+def covered(folder: Path, file: Path) -> dict[str, Path]:
+    """The images in a folder that a label file is meant for. Masks may lie beside the file."""
+    masks = MASK_FOLDERS if folder == file.parent else ()
+    return {name: image for name, image in images_in(folder).items() if name.partition("/")[0].lower() not in masks}
+
+
+def add_unlisted(listing: Listing, folder: Path, file: Path) -> None:
+    """Make a problem of each image in the folder that the label file leaves out."""
+    known = {path for item in listing.items for path in item.files}
+    for name, image in covered(folder, file).items():
+        if image not in known:
+            listing.items.append(Item(name, image))
+            listing.problems.append((name, f"{image} has no label in {file}."))
+
+
+def naming_folder(images: list[Path], candidates: list[Path | None]) -> Path:
+    """The folder that names are relative to: the first candidate that holds all the images."""
+    shared = common_folder(image.parent for image in images) if images else Path(os.sep)
+    return next((folder for folder in candidates if folder and shared.is_relative_to(folder)), shared)
+
+
+def _add_labels(listing: Listing, columns: Columns, named: Named, finder: Finder, base: Path) -> None:
+    table, items = columns.table, {item.files[0]: item for item in listing.items}
     listing.task, listing.columns = columns.task, columns.names
     listing.notes += columns.notes
-    if not listing.task and (labels := mask_folder(home)):
-        attach_masks(listing, labels)
-    if len(rows) == len(table.rows):
-        masks = {item.mask for item in listing.items if isinstance(item.mask, Path)}
-        unlisted = {name: image for name, image in present.items() if image not in items and image not in masks}
-        listing.items += [Item(name, image) for name, image in unlisted.items()]
-        listing.problems += [(name, f"{image} has no label in {file}.") for name, image in unlisted.items()]
+    firsts: dict[Path, int] = {}
+    for line, files in list(named.items()):
+        row, item, first = table.rows[line], items[files[table.file]], firsts.setdefault(files[table.file], line)
+        try:
+            if first != line:
+                del named[line]
+                if any(row[column] != table.rows[first][column] for column in columns.used):
+                    raise InputError(f"{table.path}, lines {first} and {line}: {item.name} has two different labels.")
+                continue
+            columns.fill(item, line)
+            if columns.mask is not None:
+                cell = row[columns.mask]
+                if not (mask := finder.find(base, cell) or finder.find(table.path.parent, cell)):
+                    raise InputError(f"{table.path}, line {line}: there is no mask '{cell}' in {base}.")
+                item.mask = files[columns.mask] = mask
+        except InputError as error:
+            listing.problems.append((item.name, str(error)))
 
+
+def _index(table: Table, named: Named, base: Path) -> Index:
     def rewrite(path: Path, renamed: Renamed) -> None:
-        table.save(
-            path,
-            (
-                [relative(renamed(named[c])[copy], base) if c in named else cell for c, cell in enumerate(rows[line])]
-                for line, named in paths.items()
-                for copy in range(len(renamed(named[table.file])))
-            ),
+        rows = (
+            [relative(renamed(files[c])[copy], base) if c in files else cell for c, cell in enumerate(table.rows[line])]
+            for line, files in named.items()
+            for copy in range(len(renamed(files[table.file])))
         )
+        table.save(path, rows)
 
-    absolute = any(is_absolute(rows[line][column]) for line, named in paths.items() for column in named)
-    listing.indexes.append(Index(file, rewrite, len(rows) == len(table.rows) and not absolute, base))
-    return listing
+    absolute = any(is_absolute(table.rows[line][column]) for line, files in named.items() for column in files)
+    return Index(table.path, rewrite, len(named) == len(table.rows) and not absolute, base)
 
 
 def _load(file: Path) -> Table:
@@ -124,13 +152,8 @@ def _names_images(file: Path) -> bool:
 def _rows_of_split(table: Table, request: Request) -> dict[int, list[str]]:
     if "split" not in table.keys:
         return table.rows
-    column, splits = table.keys.index("split"), {}  # type: ignore[var-annotated]
+    column = table.keys.index("split")
+    splits: dict[str, dict[int, list[str]]] = {}
     for line, row in table.rows.items():
         splits.setdefault(row[column].lower(), {})[line] = row
     return replace(request, path=table.path).choose(splits)
-
-
-def _images_folder(images: list[Path], candidates: list[Path | None]) -> Path:
-    """The folder that names are relative to."""
-    shared = common_folder(image.parent for image in images) if images else Path(os.sep)
-    return next((folder for folder in candidates if folder and shared.is_relative_to(folder)), shared)
