@@ -55,6 +55,13 @@ def code_classes(entries: Sequence[Entry], told: Description) -> Coding:
         for label, position in index.items()
         if position is None
     ]
+    spellings: dict[str | int, str] = {}
+    for name in () if told.classes else classes:  # single letters may well be told apart by their case
+        if len(name) > 1 and (first := spellings.setdefault(same_name(name), name)) != name:
+            problems.append(
+                f"{examples[first].name} has the label '{first}' and {examples[name].name} has '{name}'. "
+                "Spell them alike, or list both under 'classes' in a YAML description."
+            )
     return Coding(classes, {label: position or 0 for label, position in index.items()}, problems)
 
 

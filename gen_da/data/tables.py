@@ -5,7 +5,8 @@ import io
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from gen_da.data.folders import SUFFIXES, is_image
@@ -27,7 +28,6 @@ class Table:
     rows: dict[int, list[str]]  # by line number; no row is shorter than the header
     file: int  # the column that names the images
     delimiter: str  # a space for a list file, which has no header of its own
-    _marks: dict[int, str] = field(default_factory=dict)
 
     @property
     def keys(self) -> list[str]:
@@ -39,20 +39,19 @@ class Table:
         if value is None:
             raise InputError(f"{self.path}, line {line}: {self.header[column]} is '{cell}', which is not a number.")
         grouped = _GROUPED.fullmatch(cell)
-        if grouped and grouped[1] != self._decimal_mark(column):
+        if grouped and grouped[1] != self._decimal_mark:
             raise InputError(
                 f"{self.path}, line {line}: '{cell}' may be a fraction or thousands. "
                 "Write numbers with a decimal point and no thousands separator."
             )
         return value
 
-    def _decimal_mark(self, column: int) -> str:
-        """The mark in the column's first fraction that cannot be thousands, or else the one its delimiter suggests."""
-        if column not in (marks := self._marks):
-            cells = [row[column] for row in self.rows.values()]
-            sure = (mark for cell in cells if not _GROUPED.fullmatch(cell) for mark in ".," if mark in cell)
-            marks[column] = next(sure, "," if self.delimiter == ";" and "," in "".join(cells) else ".")
-        return marks[column]
+    @cached_property
+    def _decimal_mark(self) -> str:
+        """The mark in the first fraction that cannot be thousands, or else the one that the delimiter suggests."""
+        cells = (cell for row in self.rows.values() for cell in row if _NUMBER.fullmatch(cell))
+        sure = (mark for cell in cells if not _GROUPED.fullmatch(cell) for mark in ".," if mark in cell)
+        return next(sure, "," if self.delimiter == ";" else ".")
 
     def save(self, path: Path, rows: Iterable[Sequence[str]]) -> None:
         """Write other rows in this table's form."""

@@ -45,6 +45,8 @@ def test_tables_as_people_save_them(table, text):
         ("file,pitch,yaw\na 1.png,0,1,0,2\nsub/b.png,0,0\n", "line 2 has more cells"),
         ("file,pitch,yaw\na 1.png,nan,0\nsub/b.png,0,0\n", "'nan', which is not a number"),
         ('file,mass\na 1.png,"1,234"\nsub/b.png,5\n', "'1,234' may be a fraction or thousands"),
+        ("file;mass\na 1.png;1.234\nsub/b.png;5\n", "'1.234' may be a fraction or thousands"),
+        ("file,label\na 1.png,Cat\nsub/b.png,cat\n", "'Cat' and sub/b.png has 'cat'"),
         ("file,mass,age\na 1.png,n/a,1\nsub/b.png,5,2\n", "mass is 'n/a'"),
         ("file,colour,shape\na 1.png,red,box\nsub/b.png,red,box\n", "call the column of classes 'label'"),
         ("file,label\na 1.png,caf\xe9\n".encode("cp1252"), "not UTF-8"),
