@@ -1,7 +1,7 @@
 """The one sample type, and what a set's labels mean."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -24,6 +24,17 @@ class Sample:
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Sample":
         return Sample(**{name: change(value) for name, value in vars(self).items() if value is not None})
+
+    def moved(self, *, maps: Callable[[Tensor], Tensor], points: Callable[[Tensor], Tensor]) -> "Sample":
+        """The sample with its spatial labels moved. `maps` gets each H x W label; `points` gets rows of x, y."""
+        changes = {name: maps(value) for name in ("mask", "foreground") if (value := getattr(self, name)) is not None}
+        if self.keypoints is not None:
+            changes["keypoints"] = points(self.keypoints)
+        if self.boxes is not None:
+            left, top, right, bottom, kind = self.boxes.unbind(-1)
+            corners = torch.stack([points(torch.stack([x, y], -1)) for x in (left, right) for y in (top, bottom)])
+            changes["boxes"] = torch.cat([corners.amin(0), corners.amax(0), kind[..., None]], -1)
+        return replace(self, **changes)
 
     def to(self, device: torch.device) -> "Sample":
         return self.map(lambda tensor: tensor.to(device, non_blocking=device.type == "cuda"))

@@ -25,6 +25,7 @@ class Images(Protocol):
     """What labelled and unlabelled sets have in common."""
 
     path: Path
+    location: Path
     channels: int
     depth: int
     window: Window | None

@@ -1,0 +1,5 @@
+import sys
+
+from gen_da.cli import main
+
+sys.exit(main())

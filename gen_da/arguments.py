@@ -1,0 +1,76 @@
+"""Turns KEY=VALUE arguments into checked settings.
+
+Hydra composes the groups. The values are laid on top here, because its override grammar refuses ordinary paths and
+reads `source=2024` as a number.
+"""
+
+from collections.abc import Sequence
+from functools import reduce
+from os.path import expanduser
+from typing import Any
+
+from gen_da import plugins
+from gen_da.commands import COMMANDS
+from gen_da.errors import InputError, unknown
+from gen_da.settings import Settings, check, keys, merged
+
+PATHS = ("source", "target", "test", "oracle", "images", "model", "out")
+PLUGINS: tuple[plugins.Kind, ...] = ("translator", "task")
+PER_STAGE = ("steps", "size", "resolution", "batch")
+
+
+def parse(command: str, arguments: Sequence[str]) -> Settings:
+    given = dict(_split(command, argument) for argument in arguments)
+    allowed = COMMANDS[command].settings
+    for key in given:
+        if key.partition(".")[0] not in allowed:
+            known = [name for name in keys(Settings) if name.partition(".")[0] in allowed and ".options" not in name]
+            raise unknown(f"setting of {command}", key, {*allowed, *(name.removesuffix(".name") for name in known)})
+    values = plugins.config("experiment", given.pop("experiment").lower()) if "experiment" in given else {}
+    preset = values.get("translator", {}).get("name")
+    if preset and given.get("translator", preset).lower() != preset:
+        raise InputError(f"This experiment is for translator={preset}, not {given['translator']}.")
+    values = merged({"translator": {"name": Settings.translator.name}}, values)
+    # A setting for one stage outranks the same setting for both, wherever it stands.
+    for key in sorted(given, key=lambda key: "." in key):
+        for path in _places(key, stages=[stage for stage in ("fit", "train") if stage in allowed]):
+            values = merged(values, reduce(lambda inner, name: {name: inner}, reversed(path), _value(key, given[key])))
+    settings = check(Settings, values)
+    for key in COMMANDS[command].required.split():
+        if getattr(settings, key) is None:
+            raise InputError(f"{command} needs {key}=. For example: gen-da {command} {COMMANDS[command].example}")
+    for kind in PLUGINS:
+        if name := getattr(settings, kind).name:
+            plugins.require(kind, name)
+    return settings
+
+
+def _split(command: str, argument: str) -> tuple[str, str]:
+    key, equals, text = argument.partition("=")
+    key = key.lstrip("+-").lower()  # Hydra users write +key=, and others --key=
+    if command == "inspect" and not (equals and key in COMMANDS[command].settings):
+        return "source", argument
+    if not equals or not text:
+        raise InputError(f"'{argument}' is not KEY=VALUE. For example: gen-da {command} {COMMANDS[command].example}")
+    return key, text
+
+
+def _places(key: str, stages: Sequence[str]) -> list[list[str]]:
+    """Where in the settings a key's value goes."""
+    first, *rest = key.split(".")
+    if first in PLUGINS:
+        return [[first, "options", *rest] if rest else [first, "name"]]
+    if key in PER_STAGE and stages:
+        return [[stage, key] for stage in stages]
+    return [["fid", "enabled"] if key == "fid" else [first, *rest]]
+
+
+def _value(key: str, text: str) -> Any:
+    """Text stays text, for the settings' types to read. Only lists and null need telling apart."""
+    if key in PATHS or key.endswith("weights"):
+        return expanduser(text)
+    if key in PLUGINS:
+        return text.lower()
+    if (text.startswith("[") and text.endswith("]")) or "," in text:
+        return [item.strip(" '\"") for item in text.strip("[]").split(",") if item.strip()]
+    return None if text.lower() in ("null", "none") else text

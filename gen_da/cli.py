@@ -1,0 +1,74 @@
+"""The command line: arguments to settings, settings to one stage, failures to an exit status."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+
+from gen_da import plugins
+from gen_da.arguments import parse
+from gen_da.clock import Clock, now
+from gen_da.commands import COMMANDS, SETTINGS
+from gen_da.errors import InputError, RunError, unknown
+
+
+def usage() -> str:
+    rows = "\n".join(f"  {name:<10} {command.does}" for name, command in COMMANDS.items())
+    return (
+        "gen-da restyles labelled images to look like another domain, trains on them, and says if it helped.\n\n"
+        f"Usage: gen-da COMMAND KEY=VALUE ...\n\n{rows}\n\n"
+        "Start with `gen-da demo`. `gen-da COMMAND --help` lists a command's settings."
+    )
+
+
+def command_help(name: str) -> str:
+    command = COMMANDS[name]
+    choices = {
+        "translator": sorted(plugins.installed("translator")),
+        "task": sorted(plugins.installed("task")),
+        "experiment": plugins.configs("experiment"),
+    }
+    required = "PATH" if name == "inspect" else " ".join(f"{key}=..." for key in command.required.split())
+    lines = [
+        f"gen-da {name}: {command.does}.",
+        "",
+        f"Usage:   gen-da {name} {required} [KEY=VALUE ...]".replace("  [", " ["),
+    ]
+    lines += [f"Example: gen-da {name} {command.example}", ""]
+    for key in command.settings:
+        lines.append(f"  {key:<17} {SETTINGS[key]}")
+        if key in choices:
+            lines.append(f"  {'':<17}   {', '.join(choices[key])}")
+    return "\n".join(lines)
+
+
+def _execute(arguments: Sequence[str]) -> None:
+    start = now()
+    name, *rest = arguments or ["--help"]
+    if name in ("-h", "--help", "help"):
+        print(usage())
+    elif name == "--version":
+        print(version("gen-da"))
+    elif name not in COMMANDS:
+        raise unknown("command", name, COMMANDS)
+    elif {"-h", "--help"} & set(rest):
+        print(command_help(name))
+    else:
+        settings = parse(name, rest)
+        stage = getattr(import_module(f"gen_da.stages.{name}"), name)
+        if name == "inspect":
+            stage(settings.path("source"), settings.split)
+        else:
+            stage(settings, Clock(settings.budget_seconds, start))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        _execute(sys.argv[1:] if arguments is None else arguments)
+    except (InputError, RunError, OSError) as error:
+        print(f"gen-da: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("gen-da: stopped. The same command continues from the last checkpoint.", file=sys.stderr)
+        return 1
+    return 0

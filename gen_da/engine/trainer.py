@@ -1,0 +1,91 @@
+"""One training step of any method, and all the state that it changes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from typing import Generic
+
+import torch
+from torch import Tensor, nn
+
+from gen_da.engine.hardware import Hardware, M
+from gen_da.engine.phase import Losses, Phase, Step, rate_factor
+from gen_da.engine.seeds import derive
+
+Batches = Callable[[int], Step]
+
+
+class Trainer(Generic[M]):
+    """Runs `phases` on `batches`. `average` follows `model`, and is what training delivers."""
+
+    def __init__(self, model: M, phases: Sequence[Phase], batches: Batches, hardware: Hardware, seed: int) -> None:
+        self.model, self.phases, self.batches, self.hardware, self.seed = model, phases, batches, hardware, seed
+        listed: list[nn.Module] = [model, *(part for phase in phases for part in (*phase.trains, *phase.uses))]
+        parts = dict.fromkeys(listed)
+        # A module that is part of another is stored once, with its owner.
+        inner = {child for part in parts for child in part.modules() if child is not part}
+        self.modules = hardware.place(nn.ModuleList(part for part in parts if part not in inner))
+        self.average = deepcopy(model).eval().requires_grad_(False)
+        self.optimizers = [phase.build_optimizer(fused=hardware.device.type != "meta") for phase in phases]
+        self._trained = [phase.parameters() for phase in phases]
+
+    def step(self, index: int, steps: int) -> Losses:
+        """Take step `index` of `steps`, without waiting for the device, and return the losses by name."""
+        self.hardware.seed(derive(self.seed, "step", index))
+        step = self.batches(index)
+        report: Losses = {}
+        for phase, optimizer, trained in zip(self.phases, self.optimizers, self._trained, strict=True):
+            if not phase.active(step, index / steps):
+                continue
+            with torch.set_grad_enabled(optimizer is not None), self.hardware.autocast():
+                losses = phase.loss(step)
+            if optimizer is not None and phase.optimizer is not None:
+                optimizer.zero_grad()
+                # Naming the inputs spares every other network its weight gradients.
+                torch.stack([loss.float() for loss in losses.values()]).sum().backward(inputs=trained)
+                if phase.optimizer.clip:
+                    nn.utils.clip_grad_norm_(trained, phase.optimizer.clip)
+                for group in optimizer.param_groups:
+                    group["lr"] = group["peak"] * rate_factor(phase.optimizer, index, steps)
+                optimizer.step()
+            step.shared = {name: value.detach() for name, value in step.shared.items()}
+            report |= {f"{phase.name}/{name}": loss.detach().float() for name, loss in losses.items()}
+        self._update_average(index)
+        return report
+
+    @torch.no_grad()
+    def _update_average(self, index: int) -> None:
+        """Average over about the last 5% of the steps so far, so that short and long runs both gain."""
+        pairs = list(zip(_tensors(self.average), _tensors(self.model), strict=True))
+        if pairs:
+            torch._foreach_lerp_([mean for mean, _ in pairs], [now for _, now in pairs], max(20 / (index + 20), 1e-4))
+
+    def state(self) -> dict[str, Tensor]:
+        state = self.modules.state_dict(prefix="modules.") | self.average.state_dict(prefix="average.")
+        for number, optimizer in enumerate(self.optimizers):
+            for slot, values in optimizer.state_dict()["state"].items() if optimizer else ():
+                state |= {f"optimizer.{number}.{slot}.{name}": value for name, value in values.items()}
+        return state
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        self.modules.load_state_dict(_below(state, "modules."))
+        self.average.load_state_dict(_below(state, "average."))
+        for number, optimizer in enumerate(self.optimizers):
+            if optimizer is None:
+                continue
+            parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+            slots: dict[int, dict[str, Tensor]] = {}
+            for key, value in _below(state, f"optimizer.{number}.").items():
+                slot, name = key.split(".")
+                parameter = parameters[int(slot)]
+                # Fused optimisers walk memory in order, so moments must be laid out like their parameter.
+                laid_out = torch.empty_like(parameter).copy_(value) if name != "step" else value.clone()
+                slots.setdefault(int(slot), {})[name] = laid_out
+            optimizer.load_state_dict({"state": slots, "param_groups": optimizer.state_dict()["param_groups"]})
+
+
+def _tensors(module: nn.Module) -> list[Tensor]:
+    return [tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point()]
+
+
+def _below(state: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {key.removeprefix(prefix): value for key, value in state.items() if key.startswith(prefix)}

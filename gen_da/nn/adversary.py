@@ -1,0 +1,118 @@
+"""The adversarial game, once for every translator: its losses, the history buffer and differentiable augmentation."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import relu, softplus
+
+from gen_da.engine.phase import Losses, Phase, Step
+from gen_da.nn.augment import recolour, warp
+from gen_da.sample import Sample
+from gen_da.settings import Adversarial, Augment, Optimizer
+
+R1_EVERY = 4
+
+
+def critic_loss(kind: str, real: Tensor, fake: Tensor) -> Tensor:
+    match kind:
+        case "least_squares":
+            return ((real - 1).square().mean() + fake.square().mean()) / 2
+        case "hinge":
+            return relu(1 - real).mean() + relu(1 + fake).mean()
+    return softplus(-real).mean() + softplus(fake).mean()
+
+
+def generator_loss(kind: str, fake: Tensor) -> Tensor:
+    match kind:
+        case "least_squares":
+            return (fake - 1).square().mean()
+        case "hinge":
+            return -fake.mean()
+    return softplus(-fake).mean()
+
+
+class History(nn.Module):
+    """Earlier outputs. Once it is full, half of each batch trades places with stored images."""
+
+    images: Tensor
+    seen: Tensor
+
+    def __init__(self, capacity: int, batch_shape: Sequence[int]) -> None:
+        super().__init__()
+        batch, *image_shape = batch_shape
+        self.register_buffer("images", torch.zeros(capacity + -capacity % batch, *image_shape))
+        self.register_buffer("seen", torch.zeros((), dtype=torch.long))
+
+    def forward(self, fresh: Tensor) -> Tensor:
+        count, capacity, device = len(fresh), len(self.images), fresh.device
+        full = self.seen >= capacity
+        next_free = self.seen + torch.arange(count, device=device)
+        slots = torch.where(full, torch.randperm(capacity, device=device)[:count], next_free)
+        half = torch.randperm(count, device=device) + torch.rand((), device=device) < count / 2
+        traded = (full & half).view(-1, 1, 1, 1)
+        stored = self.images[slots]
+        self.images[slots] = torch.where(traded | ~full, fresh.float(), stored)
+        self.seen += count
+        return torch.where(traded, stored, fresh)
+
+
+def disguise(images: Tensor, policy: Sequence[str]) -> Tensor:
+    """Differentiable augmentation (Zhao et al. 2020), for real and translated images alike."""
+    if "colour" in policy:
+        images = recolour(images, 0.4)
+    if "shift" in policy:
+        images = warp(Sample(images), Augment(shift=0.125), whole_pixels=True)[0].image
+    if "cutout" in policy:
+        count, _, height, width = images.shape
+        y, x = (
+            (torch.linspace(0, 1, side, device=images.device) - torch.rand(count, 1, device=images.device)).abs() < 0.2
+            for side in (height, width)
+        )
+        images = images.masked_fill((y[:, :, None] & x[:, None, :])[:, None], 0.5)
+    return images
+
+
+class Adversary(nn.Module):
+    """A critic with its rules. The critic maps images to logits of any shape, or to a list of them, one per scale."""
+
+    def __init__(self, critic: nn.Module, settings: Adversarial, batch_shape: Sequence[int]) -> None:
+        super().__init__()
+        self.critic, self.settings = critic, settings
+        self.history = History(settings.history, batch_shape) if settings.history else nn.Identity()
+        # Batch norm would let a mixed batch tell real from translated by comparison.
+        self._apart = any(isinstance(layer, nn.BatchNorm2d) for layer in critic.modules())
+
+    def _logits(self, images: Tensor) -> list[Tensor]:
+        logits = self.critic(disguise(images, self.settings.augment or ()))
+        return [scale.float() for scale in ([logits] if isinstance(logits, Tensor) else logits)]
+
+    def fool(self, fake: Tensor) -> Tensor:
+        """The generator's loss."""
+        losses = [generator_loss(self.settings.loss, logits) for logits in self._logits(fake)]
+        return self.settings.weight * torch.stack(losses).sum()
+
+    def judge(self, real: Tensor, fake: Tensor, index: int) -> Losses:
+        """The critic's losses at step `index`."""
+        fake = self.history(fake.detach())
+        if self._apart:
+            pairs = list(zip(self._logits(real), self._logits(fake), strict=True))
+        else:
+            pairs = [(both[: len(real)], both[len(real) :]) for both in self._logits(torch.cat([real, fake]))]
+        losses = {"adversarial": torch.stack([critic_loss(self.settings.loss, *pair) for pair in pairs]).sum()}
+        if self.settings.r1 and index % R1_EVERY == 0:
+            real = real.detach().requires_grad_()
+            total = torch.stack([logits.reshape(len(real), -1).mean(1).sum() for logits in self._logits(real)]).sum()
+            (slope,) = torch.autograd.grad(total, real, create_graph=True)
+            losses["r1"] = self.settings.r1 / 2 * R1_EVERY * slope.square().sum((1, 2, 3)).mean()
+        return losses
+
+    def phase(
+        self,
+        optimizer: Optimizer,
+        name: str = "critic",
+        real: Callable[[Step], Tensor] = lambda step: step.target,
+        fake: Callable[[Step], Tensor] = lambda step: step.translated,
+    ) -> Phase:
+        """The phase that trains this critic. By default it tells the target from `step.translated`."""
+        return Phase(name, lambda step: self.judge(real(step), fake(step), step.index), [self], optimizer)

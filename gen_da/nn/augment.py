@@ -1,0 +1,63 @@
+"""Augmentation of whole batches on their device, with no wait for the host."""
+
+import math
+from dataclasses import replace
+
+import torch
+from kornia import enhance
+from kornia.geometry.transform import remap
+from torch import Tensor
+from torch.nn.functional import affine_grid
+
+from gen_da.sample import IGNORE, Sample
+from gen_da.settings import Augment
+
+
+def recolour(images: Tensor, strength: float) -> Tensor:
+    if not strength:
+        return images
+    brightness, contrast, saturation = 1 + strength * (2 * torch.rand(3, len(images), device=images.device) - 1)
+    images = enhance.adjust_brightness_accumulative(images, brightness)
+    images = enhance.adjust_contrast_with_mean_subtraction(images, contrast)
+    return enhance.adjust_saturation_with_gray_subtraction(images, saturation)
+
+
+def _matrices(a: Tensor, b: Tensor, c: Tensor, d: Tensor) -> Tensor:
+    return torch.stack([a, b, c, d], -1).view(-1, 2, 2)
+
+
+def warp(batch: Sample, settings: Augment, whole_pixels: bool = False) -> tuple[Sample, Tensor]:
+    """Move each image by its own affine map, and its spatial labels with it.
+
+    Also returns the rotation and mirroring alone, as N x 2 x 2 matrices on (x right, y down), for labels that are
+    directions. Area that comes into the frame repeats the edge, and is IGNORE in masks.
+    """
+    count, _, height, width = batch.image.shape
+    device = batch.image.device
+    with torch.autocast("cuda" if device.type == "cuda" else "cpu", enabled=False):
+        turn, zoom, stretch, shear, side, right, down = 2 * torch.rand(7, count, device=device) - 1
+        angle = turn * math.radians(settings.rotate)
+        flip = torch.where(side < 0, -1.0, 1.0) if settings.mirror else torch.ones_like(side)
+        rotation = _matrices(angle.cos() * flip, -angle.sin(), angle.sin() * flip, angle.cos())
+        tall = (1 + settings.zoom) ** zoom
+        wide, slant = tall * (1 + settings.stretch) ** stretch, shear * settings.shear
+        forward = rotation @ _matrices(wide, slant, torch.zeros_like(slant), tall)
+        backward = _matrices(1 / wide, -slant / (wide * tall), torch.zeros_like(slant), 1 / tall) @ rotation.mT
+        half = torch.stack([torch.full_like(side, width / 2), torch.full_like(side, height / 2)], -1)
+        shift = torch.stack([right, down], -1) * 2 * half * settings.shift
+        shift = shift.round() if whole_pixels else shift
+        # From pixels about the centre to the [-1, 1] coordinates of the sampling grid.
+        theta = torch.cat([backward * half[:, None], -backward @ shift[..., None]], -1) / half[..., None]
+        x, y = affine_grid(theta, [count, 1, height, width], align_corners=False).unbind(-1)
+
+        def sampled(values: Tensor, mode: str) -> Tensor:
+            return remap(values.float(), x, y, mode, "border", align_corners=False, normalized_coordinates=True)
+
+        moved = batch.moved(
+            maps=lambda labels: sampled(labels[:, None], "nearest")[:, 0].to(labels.dtype),
+            points=lambda points: (points - half[:, None]) @ forward.mT + (half + shift)[:, None],
+        )
+        image = sampled(batch.image, "bilinear").contiguous(memory_format=torch.channels_last)
+    if moved.mask is not None:
+        moved = replace(moved, mask=moved.mask.masked_fill((x.abs() > 1) | (y.abs() > 1), IGNORE))
+    return replace(moved, image=image), rotation

@@ -1,0 +1,63 @@
+"""Discriminators that score each patch of an image."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d
+from torch.nn.utils.parametrizations import spectral_norm
+
+from gen_da.nn.blocks import normal_weights
+from gen_da.nn.norm import ImageNorm
+from gen_da.nn.pixels import padded, signed
+from gen_da.settings import Count, Options
+
+
+@dataclass(frozen=True, kw_only=True)
+class Critic(Options):
+    # spectral: light and stable. patchgan: CycleGAN's 70x70. plain: no normalisation, as in UNIT.
+    kind: Literal["spectral", "patchgan", "plain"] = "spectral"
+    width: Count | None = None  # None: 32, and more with a larger budget
+    downs: Count = 3
+    scales: Count = 1
+
+
+class PatchCritic(nn.Module):
+    """Gives one map of logits per scale. It halves the image no further than `size` allows."""
+
+    def __init__(self, channels: int, settings: Critic, size: tuple[int, int], effort: int) -> None:
+        super().__init__()
+        sides = [min(size) >> scale for scale in range(settings.scales)]
+        width = settings.width or 32 * effort
+        self.scales = nn.ModuleList(
+            _patches(channels, width, settings, side) for side in sides[:1] + [side for side in sides[1:] if side >= 8]
+        )
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        x = signed(padded(images, 1, least=8))
+        maps = [self.scales[0](x)]
+        for network in list(self.scales)[1:]:
+            x = avg_pool2d(x, 3, 2, 1, count_include_pad=False)
+            maps.append(network(x))
+        return maps
+
+
+def _patches(channels: int, width: int, settings: Critic, side: int) -> nn.Module:
+    patchgan = settings.kind == "patchgan"
+    downs = min(settings.downs, int(math.log2(max(side, 8) / (3 if patchgan else 2))))
+    layers: list[nn.Module] = []
+    for level, stride in enumerate([2] * downs + [1] * patchgan):
+        outputs = width * min(2**level, 8)
+        norm = [ImageNorm()] if patchgan and level else []
+        layers += [nn.Conv2d(channels, outputs, 4, stride, 1), *norm, nn.LeakyReLU(0.2)]
+        channels = outputs
+    kernel, padding = {"spectral": (3, 1), "patchgan": (4, 1), "plain": (1, 0)}[settings.kind]
+    network = nn.Sequential(*layers, nn.Conv2d(channels, 1, kernel, 1, padding))
+    if settings.kind != "spectral":
+        normal_weights(network)
+        return network
+    for layer in network:
+        if isinstance(layer, nn.Conv2d):
+            spectral_norm(layer)
+    return network

@@ -1,0 +1,47 @@
+"""Small operations on batches of images in [0, 1]."""
+
+from collections.abc import Sequence
+
+import torch
+from kornia.color import rgb_to_grayscale
+from torch import Tensor
+from torch.nn.functional import interpolate, pad
+
+_MARGIN = 0.05
+
+
+def with_channels(images: Tensor, channels: int) -> Tensor:
+    if images.shape[-3] == channels:
+        return images
+    return rgb_to_grayscale(images) if channels == 1 else torch.cat([images] * channels, -3)
+
+
+def resize(images: Tensor, size: Sequence[int]) -> Tensor:
+    """The one resize rule: bilinear, antialiased when shrinking."""
+    if tuple(images.shape[-2:]) == tuple(size):
+        return images
+    shrinking = size[0] < images.shape[-2] or size[1] < images.shape[-1]
+    return interpolate(images.float(), tuple(size), mode="bilinear", antialias=shrinking)
+
+
+def padded(images: Tensor, multiple: int, least: int = 1) -> Tensor:
+    """Extend the bottom and right edges until each side is a multiple of `multiple`, and at least `least`."""
+    below, beside = (max(side + -side % multiple, least) - side for side in images.shape[-2:])
+    return pad(images, (0, beside, 0, below), mode="replicate") if below or beside else images
+
+
+def signed(images: Tensor) -> Tensor:
+    return images * 2 - 1
+
+
+def paint(raw: Tensor, image: Tensor, residual: bool) -> Tensor:
+    """Turn a generator's last activations into an image of `image`'s size.
+
+    Plainly, that is tanh scaled to [0, 1]. With `residual`, they are added to the input's logits, so that a generator
+    starts near the identity and spends its steps on the change. The margin keeps black and white movable.
+    """
+    raw = raw[..., : image.shape[-2], : image.shape[-1]].float()
+    if not residual:
+        return torch.sigmoid(2 * raw)
+    start = torch.logit(with_channels(image, raw.shape[1]).float().clamp(0, 1) * (1 - 2 * _MARGIN) + _MARGIN)
+    return (torch.sigmoid(start + 2 * raw) - _MARGIN) / (1 - 2 * _MARGIN)

@@ -1,0 +1,67 @@
+"""The encoder, residual blocks and decoder of Johnson et al., as CycleGAN and its descendants use them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from torch import Tensor, nn
+
+from gen_da.nn.blocks import Padding, Residual, activated, conv, instance_norm, normal_weights
+from gen_da.nn.pixels import padded, paint, signed
+from gen_da.settings import Count, Options, Share, Whole
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shape(Options):
+    width: Count | None = None  # None: 16, and more with a larger budget
+    downs: Whole | None = None  # halvings; None: one for small images, else two
+    blocks: Count = 3
+    end_kernel: Literal[3, 5, 7] = 3
+    padding: Padding = "zeros"
+    norm: Literal["instance", "batch"] = "instance"
+    dropout: Share = 0.0
+    residual: bool = True
+
+    def sized(self, size: tuple[int, int], effort: int) -> tuple[int, int]:
+        """The width and the number of halvings."""
+        return self.width or 16 * effort, (1 if min(size) < 48 else 2) if self.downs is None else self.downs
+
+
+class ResnetGenerator(nn.Module):
+    def __init__(self, inputs: int, outputs: int, shape: Shape, size: tuple[int, int], effort: int) -> None:
+        super().__init__()
+        width, downs = shape.sized(size, effort)
+        norm = instance_norm if shape.norm == "instance" else nn.BatchNorm2d
+        widths = [width * 2**level for level in range(downs)]
+        inner = width * 2**downs
+        self.encoder = nn.Sequential(
+            activated(conv(inputs, width, shape.end_kernel, padding=shape.padding), norm),
+            *(activated(conv(outer, 2 * outer, stride=2), norm) for outer in widths),
+            *(Residual(inner, norm, shape.padding, shape.dropout) for _ in range(shape.blocks)),
+        )
+        self.decoder = nn.Sequential(
+            *(activated(nn.ConvTranspose2d(2 * outer, outer, 3, 2, 1, 1), norm) for outer in reversed(widths)),
+            conv(width, outputs, shape.end_kernel, padding=shape.padding),
+        )
+        normal_weights(self)
+        self.residual, self.downs, self.multiple = shape.residual, downs, 2**downs
+        self.widths = [*widths, *[inner] * (shape.blocks + 1)]  # of each encoder stage's output
+        self.reach = shape.end_kernel + self.multiple * (2 * shape.blocks + 3)
+
+    def _input(self, image: Tensor) -> Tensor:
+        return signed(padded(image, self.multiple, least=max(4, 2 * self.multiple)))
+
+    def features(self, image: Tensor, stages: int) -> list[Tensor]:
+        """The input, then the output of each of the first `stages` encoder stages."""
+        features = [self._input(image)]
+        for stage in list(self.encoder)[:stages]:
+            features.append(stage(features[-1]))
+        return features
+
+    def encode(self, image: Tensor) -> Tensor:
+        return self.encoder(self._input(image))
+
+    def decode(self, features: Tensor, image: Tensor) -> Tensor:
+        return paint(self.decoder(features), image, self.residual)
+
+    def forward(self, image: Tensor) -> Tensor:
+        return self.decode(self.encode(image), image)

@@ -1,0 +1,37 @@
+"""TensorBoard: losses and sample grids."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from torch import Tensor
+from torch.utils.tensorboard import SummaryWriter
+
+from gen_da.progress import say
+
+FOLDER = "tensorboard"
+
+
+class Board:
+    def __init__(self, writer: SummaryWriter) -> None:
+        self.writer = writer
+
+    def scalars(self, values: Mapping[str, float], step: int) -> None:
+        for name, value in values.items():
+            self.writer.add_scalar(name, value, step)
+
+    def images(self, grids: Mapping[str, Tensor], step: int) -> None:
+        for name, grid in grids.items():
+            self.writer.add_image(f"samples/{name}", grid, step)
+
+
+@contextmanager
+def open_board(out: Path, name: str) -> Iterator[Board]:
+    """One TensorBoard run per stage or arm, all under `out`."""
+    with SummaryWriter(out / FOLDER / name, flush_secs=10) as writer:
+        yield Board(writer)
+
+
+def announce(out: Path) -> None:
+    say(f"Watch it with: tensorboard --logdir {shlex.quote(str(out / FOLDER))}")

@@ -1,0 +1,84 @@
+"""The defaults that follow from the data, the hardware and the budget."""
+
+import numpy as np
+
+from gen_da.data import Images
+from gen_da.engine.hardware import Hardware
+from gen_da.engine.view import View, shrunk
+from gen_da.sample import LabelSpace
+from gen_da.settings import Settings, Training
+
+SMALL_SIDE = 64  # images up to this short side are used as they are, and suit the small networks
+SAME_SCALE = 1.5  # domains whose short sides differ by less than this factor are not rescaled
+
+
+def typical_size(images: Images) -> tuple[int, int]:
+    height, width = np.median(images.sizes, axis=0)
+    return int(height), int(width)
+
+
+def effort(settings: Settings, training: Training, hardware: Hardware) -> int:
+    """How many times wider than the lightest the networks can be."""
+    long = training.steps >= 50_000 if training.steps else (settings.budget_seconds or 0) >= 3600
+    return (2 if long else 1) * (2 if hardware.gpu else 1)
+
+
+def _scaled(size: tuple[int, int], short: int) -> tuple[int, int]:
+    return round(size[0] * short / min(size)), round(size[1] * short / min(size))
+
+
+def _resolution(source: Images, target: Images | None, hardware: Hardware) -> int | None:
+    """Crops are taken at full resolution, unless images are very large or one domain's are much the larger."""
+    sides = [min(typical_size(images)) for images in (source, target) if images is not None]
+    common = min(*sides, 1024 if hardware.gpu else 512)
+    return common if max(sides) > SAME_SCALE * common else None
+
+
+def _crops(training: Training, default: tuple[int, int], source: Images, resolution: int | None) -> View:
+    resolution = training.resolution or resolution
+    frame = shrunk(*typical_size(source), resolution)
+    height, width = (training.size, training.size) if training.size else default
+    return View((min(height, frame[0]), min(width, frame[1])), whole=False, resolution=resolution)
+
+
+def translator_view(training: Training, labels: LabelSpace, source: Images, target: Images, hardware: Hardware) -> View:
+    """Small images, and those with one label for the whole image, are seen whole; the others in crops."""
+    size = typical_size(source)
+    side = 128 if hardware.gpu else SMALL_SIDE
+    reduced = any(given and given < min(size) for given in (training.size, training.resolution))
+    if min(size) <= SMALL_SIDE and max(size) <= 2 * SMALL_SIDE and not reduced:
+        return View(size, whole=True)
+    if labels.task is None or labels.spatial or training.resolution:
+        return _crops(training, (side, side), source, _resolution(source, target, hardware))
+    short = min(min(size), training.size or min(side, max(16, min(typical_size(target)))))
+    return View(_scaled(size, short), whole=True, resolution=short if short < min(size) else None)
+
+
+def are_symbols(labels: LabelSpace, view: View) -> bool:
+    """Small images with a class or no label, such as digits. Unlike a scene's, their negative means the same."""
+    return view.whole and view.resolution is None and not (labels.spatial or labels.columns)
+
+
+def task_view(
+    training: Training, labels: LabelSpace, source: Images, target: Images | None, hardware: Hardware
+) -> View:
+    if labels.spatial:
+        return _crops(
+            training, (512, 512) if hardware.gpu else (128, 160), source, _resolution(source, target, hardware)
+        )
+    size = typical_size(source)
+    return View(_scaled(size, training.size or min(min(size), 224 if hardware.gpu else 128)), whole=True)
+
+
+def translator_batch(training: Training, view: View, hardware: Hardware) -> int:
+    """Many small steps teach a GAN more than a few large ones."""
+    return training.batch or int(
+        np.clip((2**17 if hardware.gpu else 13_000) // np.prod(view.size), 4, 64 if hardware.gpu else 16)
+    )
+
+
+def task_batch(training: Training, view: View, hardware: Hardware) -> int:
+    least = 16 if view.whole else 8
+    return training.batch or int(
+        np.clip((2**21 if hardware.gpu else 2**16) // np.prod(view.size), least, 128 if hardware.gpu else 32)
+    )

@@ -1,0 +1,37 @@
+"""The whole job on data that needs no download."""
+
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from gen_da.clock import Clock
+from gen_da.data import unlabelled, write_plain
+from gen_da.errors import unknown
+from gen_da.job import check_out
+from gen_da.progress import say
+from gen_da.settings import Settings
+from gen_da.stages.run import Data, Run
+
+DRAWN = {"classification": "digits", "segmentation": "scenes", "gaze": "eyes"}
+SECONDS = 120
+
+
+def demo(settings: Settings, clock: Clock) -> dict[str, Any]:
+    task = settings.task.name or "classification"
+    if task not in DRAWN:
+        raise unknown("demo task", task, DRAWN)
+    out = settings.out or Path("runs", "demo" if task == "classification" else f"demo-{task}")
+    settings = replace(settings, out=out, budget=settings.budget or f"{SECONDS}s")
+    check_out(settings)
+    source, target, test = import_module(f"gen_da.demo.{DRAWN[task]}").domains()
+
+    def keep_data() -> None:
+        for name, images in (("source", source), ("target", target), ("test", test)):
+            write_plain(images, out / "data" / name)
+
+    data = Data(source, unlabelled(target), test, oracle=target)
+    report = Run(settings, data, Clock(settings.budget_seconds, clock.start)).execute("demo", begin=keep_data)
+    if report["translator"]:
+        say(f"Look at {out / 'before_after.png'}. The data is in {out / 'data'}, to try the other commands on.")
+    return report

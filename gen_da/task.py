@@ -1,0 +1,108 @@
+"""The contract of a task plug-in."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
+
+from gen_da.data import ImageSet
+from gen_da.engine.feed import Focus
+from gen_da.engine.phase import Phase, Step
+from gen_da.engine.view import View
+from gen_da.nn.augment import recolour, warp
+from gen_da.nn.backbones import Timm
+from gen_da.sample import LabelSpace, Sample
+from gen_da.settings import Augment, Optimizer, Options, Weight
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskSettings(Options):
+    backbone: str = "auto"  # a timm name, "small" or "lenet"; "auto" is small for small images, else ResNet-18
+    pretrained: bool = True
+    weights: Path | None = None  # the backbone's, in place of a download
+    backbone_rate: Weight = 0.3  # the factor on a pretrained backbone's learning rate
+    optimizer: Optimizer = Optimizer()
+    augment: Augment = Augment()
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a task's network is built from, besides its settings. It is stored with the model."""
+
+    labels: LabelSpace
+    channels: int
+    view: View
+    widen: float = 1  # the factor on the widths of networks that are not pretrained
+    centre: tuple[float, ...] = ()  # the mean and deviation of the training labels' vectors
+    spread: tuple[float, ...] = ()
+
+
+class Network(nn.Module):
+    """A task network: `forward(image, pose)` gives the output that the task's loss reads."""
+
+    backbone: nn.Module
+
+
+class Task:
+    Settings: ClassVar[type[TaskSettings]] = TaskSettings
+    metric: ClassVar[str]
+
+    def __init__(self, settings: Any, problem: Problem) -> None:
+        self.settings, self.problem = settings, problem
+
+    @property
+    def outputs(self) -> int:
+        """How many values the network gives for each image or pixel."""
+        return len(self.problem.labels.classes or self.problem.labels.columns)
+
+    def timm(self, fetch: bool, **arguments: Any) -> Timm:
+        """The timm backbone that the settings name."""
+        settings = self.settings
+        loading = {"pretrained": fetch and settings.pretrained, "weights": settings.weights, "key": "task.backbone"}
+        return Timm(settings.backbone, size=self.problem.view.size, **loading, **arguments)
+
+    def network(self, fetch: bool = True) -> Network:
+        """A new network. `fetch=False` skips pretrained weights that are about to be replaced."""
+        raise NotImplementedError
+
+    def loss(self, output: Tensor, batch: Sample) -> Tensor:
+        raise NotImplementedError
+
+    def pseudo_labelled(self, output: Tensor, batch: Sample) -> Sample:
+        """`batch`, labelled with what `output` predicts."""
+        raise NotImplementedError
+
+    def turned(self, batch: Sample, rotation: Tensor) -> Sample:
+        """Move the labels that are directions, after `warp` has moved those that are places."""
+        return batch
+
+    def focus(self, images: ImageSet) -> Focus | None:
+        """How to draw training crops, where the shuffled order will not do."""
+        return None
+
+    def predict(self, network: Network, batch: Sample, sizes: Sequence[tuple[int, int]]) -> list[Tensor]:
+        """One prediction per image, on the host. `batch` is at its working size, and `sizes` are the files' own."""
+        return list(network(batch.image, batch.pose).float().cpu())
+
+    def score(self, results: Iterable[tuple[Tensor, Sample]]) -> dict[str, Any]:
+        """JSON values from (prediction, truth) pairs, with the headline figure under "score"."""
+        raise NotImplementedError
+
+    def write(self, out: Path, names: Sequence[str], predictions: Iterable[Tensor]) -> None:
+        raise NotImplementedError
+
+    def augment(self, batch: Sample) -> Sample:
+        moved = self.turned(*warp(batch, self.settings.augment))
+        return replace(moved, image=recolour(moved.image, self.settings.augment.colour))
+
+    def phase(self, network: Network) -> Phase:
+        """The supervised recipe, which every arm shares. Its batches come augmented."""
+
+        def supervised(step: Step) -> dict[str, Tensor]:
+            return {"supervised": self.loss(network(step.source.image, step.source.pose), step.source)}
+
+        pretrained = isinstance(network.backbone, Timm) and self.settings.pretrained
+        rates = {network.backbone: self.settings.backbone_rate} if pretrained else {}
+        return Phase("task", supervised, [network], self.settings.optimizer, rates=rates)

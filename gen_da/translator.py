@@ -1,0 +1,168 @@
+"""The contract of a translator plug-in."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from gen_da.engine.phase import Losses, Phase, Step
+from gen_da.nn.adversary import Adversary
+from gen_da.nn.critics import Critic, PatchCritic
+from gen_da.nn.pixels import with_channels
+from gen_da.settings import Adversarial, Content, Optimizer, Options
+from gen_da.task import Network, Task
+
+REFERENCES = 256
+SMALL_TARGET = 500
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a translator's networks are built from, besides its settings. It is stored with the model."""
+
+    source_channels: int
+    target_channels: int
+    size: tuple[int, int]  # of a training image
+    frame: tuple[int, int]  # of a typical source image at the working scale
+    effort: int = 1  # 1, 2 or 4: how many times wider than the lightest a network can afford to be
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learned(Options):
+    """The settings of a translator that trains."""
+
+    optimizer: Optimizer = Optimizer()
+    content: Content = Content()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gan(Learned):
+    """The settings of a translator that trains against a critic."""
+
+    adversarial: Adversarial = Adversarial()
+    critic: Critic = Critic()
+
+
+class Noise(NamedTuple):
+    """Picks one of the restylings of each image."""
+
+    code: Tensor  # N x code_size, uniform in [0, 1)
+    field: Tensor  # N x field_channels x H x W, standard normal
+
+    def choice(self, options: int) -> Tensor:
+        """An index below `options` for each image."""
+        return (self.code[:, 0] * options).long().clamp(max=options - 1)
+
+
+@dataclass
+class Workshop:
+    """What `Translator.phases` may draw on. None of it is stored with the model."""
+
+    context: Context
+    batch: int
+    target_count: int
+    task: Task | None  # None when the source has no labels
+
+    @cached_property
+    def judge(self) -> Network:
+        """The task network behind the semantic loss. It is trained when `content.semantic` is set."""
+        assert self.task is not None
+        return self.task.network()
+
+    def adversary(
+        self,
+        settings: Any,
+        channels: int | None = None,
+        critic: nn.Module | None = None,
+        size: tuple[int, int] | None = None,
+    ) -> Adversary:
+        """An opponent for images of `channels` (the target's), by default with the critic that the settings give."""
+        channels = channels or self.context.target_channels
+        rules = settings.adversarial
+        if rules.augment is None and self.target_count < SMALL_TARGET:
+            rules = replace(rules, augment=("shift", "cutout"))
+        critic = critic or PatchCritic(channels, settings.critic, self.context.size, self.context.effort)
+        return Adversary(critic, rules, (self.batch, channels, *(size or self.context.size)))
+
+    def two_way_game(self, translator: "Translator", generate: Callable[[Step], Losses]) -> list[Phase]:
+        """The phases of a method with a critic per domain.
+
+        `generate` sets `step.translated` and `step.shared["reversed"]`, and returns its other losses.
+        """
+        settings = translator.settings
+        target, source = self.adversary(settings), self.adversary(settings, self.context.source_channels)
+
+        def fool_both(step: Step) -> Losses:
+            losses = generate(step)
+            return losses | {"adversarial": target.fool(step.translated) + source.fool(step.shared["reversed"])}
+
+        return [
+            Phase("generator", fool_both, [translator], settings.optimizer),
+            target.phase(settings.optimizer),
+            source.phase(
+                settings.optimizer,
+                "source_critic",
+                lambda step: step.source.image,
+                lambda step: step.shared["reversed"],
+            ),
+        ]
+
+
+class Translator(nn.Module):
+    """Restyles source images as the target. Images are N x C x H x W in [0, 1], of any size.
+
+    The module holds what translating needs and no more: it is averaged, saved and loaded whole. Critics and other
+    aids belong to `phases`.
+    """
+
+    Settings: ClassVar[type[Options]] = Options
+    two_way: ClassVar[bool] = False  # whether `reverse` works
+    keeps_geometry: ClassVar[bool] = True  # whether masks and boxes still fit the result
+    needs_labels: ClassVar[bool] = False
+
+    code_size = 0  # the noise that `forward` takes; with none, an image has one restyling
+    field_channels = 0
+    reach: int | None = None  # how many pixels away an input can affect an output; None rules out tiling
+    multiple = 1  # tiles start at multiples of this
+
+    def __init__(self, settings: Any, context: Context) -> None:
+        super().__init__()
+        self.settings, self.context = settings, context
+
+    def forward(self, image: Tensor, noise: Noise) -> Tensor:
+        """The restyled batch: the same size, with the target's channels."""
+        raise NotImplementedError
+
+    def reverse(self, image: Tensor, noise: Noise) -> Tensor:
+        """Target images restyled as the source."""
+        raise NotImplementedError
+
+    def prepare(self, references: Iterable[Tensor]) -> None:
+        """Called once before training with REFERENCES target images (repeated if need be): fetch or measure here."""
+
+    def phases(self, workshop: Workshop) -> list[Phase]:
+        """How to train. The content losses join whichever phase sets `step.translated`."""
+        return []
+
+    def assess(self, image: Tensor, noise: Noise) -> dict[str, Tensor]:
+        """Scores per image for the translated set's manifest."""
+        return {}
+
+    def samples(self, count: int) -> dict[str, Tensor]:
+        """Further batches of images for TensorBoard."""
+        return {}
+
+    def noise(self, image: Tensor, generator: torch.Generator | None = None) -> Noise:
+        count, _, height, width = image.shape
+        device = generator.device if generator else image.device
+        return Noise(
+            torch.rand(count, self.code_size, generator=generator, device=device),
+            torch.randn(count, self.field_channels, height, width, generator=generator, device=device),
+        )
+
+    def restyle(self, image: Tensor) -> Tensor:
+        """`forward` with fresh noise, for a batch of either domain."""
+        return self(with_channels(image, self.context.source_channels), self.noise(image))
