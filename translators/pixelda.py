@@ -40,7 +40,10 @@ class PixelDA(Translator):
         self.stem = conv(context.source_channels + (1 if self.paper else 2 * self.field_channels), width)
         blocks = (Residual(width, nn.BatchNorm2d if self.paper else nn.Identity) for _ in range(settings.blocks))
         self.body = nn.Sequential(nn.ReLU(), *blocks, conv(width, context.target_channels, 1))
-        normal_weights(self if self.paper else self.body[-1])
+        if self.paper:
+            normal_weights(self)
+        else:  # A generator that starts with many styles keeps some. One that starts with none rarely finds a second.
+            normal_weights(self.body[-1], 0.2)
 
     def noise(self, image: Tensor, generator: torch.Generator | None = None) -> Noise:
         code, field = super().noise(image, generator)
@@ -56,7 +59,7 @@ class PixelDA(Translator):
             coarse = avg_pool2d(padded(noise.field, BLOB), BLOB) * BLOB
             smooth = interpolate(coarse, scale_factor=BLOB, mode="bilinear")[..., :height, :width]
             x = torch.cat([signed(image), smooth / 2, noise.field / 4], 1)
-            gain, bias = self.style(signed(noise.code)).chunk(2, 1)
+            gain, bias = self.style(2 * signed(noise.code)).chunk(2, 1)
             x = torch.addcmul(bias, self.stem(x.contiguous(memory_format=torch.channels_last)), 1 + gain)
         return paint(self.body(x), image, self.settings.residual)
 

@@ -1,7 +1,7 @@
 encoder: resnet18.a1_in1k # a convolutional timm model
 pretrained: true
 weights: null # a file, in place of the download
-levels: 2 # of the encoder; the deepest is aligned
+levels: 1 # of the encoder; the deepest is aligned
 convolutions: 2 # in the decoder, at each scale
 padding: zeros
 residual: false

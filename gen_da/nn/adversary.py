@@ -8,6 +8,7 @@ from torch.nn.functional import relu, softplus
 
 from gen_da.engine.phase import Losses, Phase, Step
 from gen_da.nn.augment import recolour, warp
+from gen_da.nn.critics import Variety
 from gen_da.sample import Sample
 from gen_da.settings import Adversarial, Augment, Optimizer
 
@@ -81,7 +82,7 @@ class Adversary(nn.Module):
         self.critic, self.settings = critic, settings
         self.history = History(settings.history, batch_shape) if settings.history else nn.Identity()
         # Batch norm would let a mixed batch tell real from translated by comparison.
-        self._apart = any(isinstance(layer, nn.BatchNorm2d) for layer in critic.modules())
+        self._apart = any(isinstance(layer, nn.BatchNorm2d | Variety) for layer in critic.modules())
 
     def _logits(self, images: Tensor) -> list[Tensor]:
         logits = self.critic(disguise(images, self.settings.augment or ()))

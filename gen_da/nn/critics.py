@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d
 from torch.nn.utils.parametrizations import spectral_norm
@@ -21,6 +22,7 @@ class Critic(Options):
     width: Count | None = None  # None: 32, and more with a larger budget
     downs: Count = 3
     scales: Count = 1
+    variety: bool = False  # it also sees how much the images of a batch differ, which works against a single style
 
 
 class PatchCritic(nn.Module):
@@ -43,6 +45,14 @@ class PatchCritic(nn.Module):
         return maps
 
 
+class Variety(nn.Module):
+    """Adds a channel that says how much the images' mean features differ over the batch (after Karras et al. 2018)."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        deviation = (x.float().mean((2, 3)).var(0, correction=0) + 1e-6).sqrt().mean()
+        return torch.cat([x, (4 * deviation).to(x.dtype).expand_as(x[:, :1])], 1)
+
+
 def _patches(channels: int, width: int, settings: Critic, side: int) -> nn.Module:
     patchgan = settings.kind == "patchgan"
     downs = min(settings.downs, int(math.log2(max(side, 8) / (3 if patchgan else 2))))
@@ -53,7 +63,8 @@ def _patches(channels: int, width: int, settings: Critic, side: int) -> nn.Modul
         layers += [nn.Conv2d(channels, outputs, 4, stride, 1), *norm, nn.LeakyReLU(0.2)]
         channels = outputs
     kernel, padding = {"spectral": (3, 1), "patchgan": (4, 1), "plain": (1, 0)}[settings.kind]
-    network = nn.Sequential(*layers, nn.Conv2d(channels, 1, kernel, 1, padding))
+    layers += [Variety()] * settings.variety
+    network = nn.Sequential(*layers, nn.Conv2d(channels + settings.variety, 1, kernel, 1, padding))
     if settings.kind != "spectral":
         normal_weights(network)
         return network

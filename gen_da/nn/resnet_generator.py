@@ -9,6 +9,8 @@ from gen_da.nn.blocks import Padding, Residual, activated, conv, instance_norm, 
 from gen_da.nn.pixels import padded, paint, signed
 from gen_da.settings import Count, Options, Share, Whole
 
+SMALL = 48  # pixels on the short side
+
 
 @dataclass(frozen=True, kw_only=True)
 class Shape(Options):
@@ -19,17 +21,15 @@ class Shape(Options):
     padding: Padding = "zeros"
     norm: Literal["instance", "batch"] = "instance"
     dropout: Share = 0.0
-    residual: bool = True
-
-    def sized(self, size: tuple[int, int], effort: int) -> tuple[int, int]:
-        """The width and the number of halvings."""
-        return self.width or 16 * effort, (1 if min(size) < 48 else 2) if self.downs is None else self.downs
+    residual: bool | None = None  # add the output to the input; None: except for small images, which are soon redrawn
 
 
 class ResnetGenerator(nn.Module):
     def __init__(self, inputs: int, outputs: int, shape: Shape, size: tuple[int, int], effort: int) -> None:
         super().__init__()
-        width, downs = shape.sized(size, effort)
+        small = min(size) < SMALL
+        width, downs = shape.width or 16 * effort, (1 if small else 2) if shape.downs is None else shape.downs
+        self.residual = not small if shape.residual is None else shape.residual
         norm = instance_norm if shape.norm == "instance" else nn.BatchNorm2d
         widths = [width * 2**level for level in range(downs)]
         inner = width * 2**downs
@@ -43,7 +43,7 @@ class ResnetGenerator(nn.Module):
             conv(width, outputs, shape.end_kernel, padding=shape.padding),
         )
         normal_weights(self)
-        self.residual, self.downs, self.multiple = shape.residual, downs, 2**downs
+        self.downs, self.multiple = downs, 2**downs
         self.widths = [*widths, *[inner] * (shape.blocks + 1)]  # of each encoder stage's output
         self.reach = shape.end_kernel + self.multiple * (2 * shape.blocks + 3)
 
