@@ -1,8 +1,8 @@
 """Translators side by side at one budget: fit, translate, train with one recipe, score, and FID.
 
-    python benchmarks/table.py DATA WORK PAIR ARM[,ARM...] --budget 60s --steps 600 [--seeds 3] [--fid 300]
+    python benchmarks/table.py DATA WORK PAIR ARM[,ARM...] --budget 45s --steps 800 [--seeds 3] [--fid 200]
 
-An arm is a translator's name, source_only or oracle. Finished cells are kept in WORK, so the table can grow.
+An arm is a translator's name, source_only or oracle. Finished work is kept in WORK, so the table can grow.
 """
 
 import argparse
@@ -21,7 +21,8 @@ from gen_da.engine.hardware import Hardware
 from gen_da.metrics.fid import Meter
 from gen_da.settings import Fid
 
-TASK_SIZES = {"mnist_m": 28, "mnist_m_full": 28, "usps_to_mnist": 16}
+# The oracle's images are of another size than the source's, which would give it another recipe.
+TASK_SIZES = {"mnist_m": 28, "usps_to_mnist": 16}
 
 
 def command(name: str, **values: object) -> Any:
@@ -30,7 +31,7 @@ def command(name: str, **values: object) -> Any:
     return getattr(import_module(f"gen_da.stages.{name}"), name)(settings, Clock(settings.budget_seconds))
 
 
-def main() -> None:
+def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     for name in ("data", "work", "pair", "arms"):
         parser.add_argument(name, type=Path if name in ("data", "work") else str)
@@ -38,33 +39,40 @@ def main() -> None:
     parser.add_argument("--steps", type=int, required=True, help="for each task network")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--fid", type=int, default=0, help="images for FID, measured for the first seed")
-    args = parser.parse_args()
+    parser.add_argument("--fits-only", action="store_true", help="stop after the part that needs an idle machine")
+    return parser.parse_args()
+
+
+def main(args: argparse.Namespace) -> None:
     source, target, test = getattr(Pairs(args.data, args.work), args.pair)()
+    arms, untranslated = args.arms.split(","), {"source_only": source, "oracle": target}
+    folder = args.work / f"{args.pair}-{args.budget}"
+    folders = {(arm, seed): folder / f"{arm}-{seed}" for seed in range(args.seeds) for arm in arms}
+    for (arm, seed), out in folders.items():
+        if arm not in untranslated:
+            command("fit", source=source, target=target, out=out / "fit", translator=arm, budget=args.budget, seed=seed)
+    if args.fits_only:
+        return
     meter = Meter(Fid(), open_unlabelled(target), args.fid, Hardware.choose()) if args.fid else None
 
     def cell(arm: str, seed: int) -> dict[str, float]:
-        out = args.work / f"{args.pair}-{args.budget}-{args.steps}" / f"{arm}-{seed}"
-        if not (saved := out / "result.json").exists():
-            images = {"source_only": source, "oracle": target}.get(arm, out / "translated")
-            if images == out / "translated":
-                command(
-                    "fit", source=source, target=target, out=out / "fit", translator=arm, budget=args.budget, seed=seed
-                )
+        out = folders[arm, seed]
+        if not (saved := out / f"result-{args.steps}-{args.fid}.json").exists():
+            images, model = untranslated.get(arm, out / "translated"), out / f"task-{args.steps}"
+            if arm not in untranslated:
                 command("translate", model=out / "fit", source=source, out=images, seed=seed)
-            # The oracle's images may be of another size than the source's, which would give it another network.
             shared = {"size": size} if (size := TASK_SIZES.get(args.pair)) else {}
-            command("train", source=images, target=target, out=out / "task", steps=args.steps, seed=seed, **shared)
-            result = {"score": command("score", model=out / "task", test=test)["score"]}
+            command("train", source=images, target=target, out=model, steps=args.steps, seed=seed, **shared)
+            result = {"score": command("score", model=model, test=test)["score"]}
             if meter and seed == 0 and arm != "oracle":
                 result["fid"], result["kid"] = meter.measure(open_unlabelled(images))
             saved.write_text(json.dumps(result))
         return json.loads(saved.read_text())
 
-    arms = args.arms.split(",")
-    by_seed = [{arm: cell(arm, seed) for arm in arms} for seed in range(args.seeds)]
+    cells = {key: cell(*key) for key in folders}
     print(f"\n{args.pair}, on {Hardware.choose()}\n\n| Arm | Score | Seeds | FID | KID |\n|---|---|---|---|---|")
     for arm in arms:
-        scores, first = [cells[arm]["score"] for cells in by_seed], by_seed[0][arm]
+        scores, first = [cells[arm, seed]["score"] for seed in range(args.seeds)], cells[arm, 0]
         spread = f" ± {statistics.stdev(scores):.1f}" if len(scores) > 1 else ""
         distances = f"{first['fid']:.0f} | {first['kid']:.3f}" if "fid" in first else " | "
         each = ", ".join(f"{score:.1f}" for score in scores)
@@ -72,4 +80,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(arguments())

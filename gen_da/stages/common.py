@@ -10,13 +10,14 @@ import numpy as np
 import torch
 
 from gen_da import plugins
+from gen_da.clock import DEFAULT_SECONDS
 from gen_da.data import Images, ImageSet, open_set
 from gen_da.engine.view import View
 from gen_da.errors import InputError
 from gen_da.job import keep_apart
 from gen_da.models import Window
 from gen_da.progress import say
-from gen_da.settings import Choice, Settings
+from gen_da.settings import Choice, Settings, Training
 from gen_da.sizing import SMALL_SIDE, typical_size
 from gen_da.task import Problem, Task
 
@@ -78,6 +79,11 @@ def build_task(choice: Choice, source: ImageSet, problem: Problem, sees: tuple[i
             problem, centre=tuple(vectors.mean(0).tolist()), spread=tuple(spread.where(spread > 0, 1.0).tolist())
         )
     return plugin(settings, problem)
+
+
+def announce_length(settings: Settings, *stages: Training) -> None:
+    if settings.budget is None and not all(stage.steps for stage in stages):
+        say(f"This is sized to take about {DEFAULT_SECONDS / 60:.0f} minutes. To go longer, give budget=1h or steps=.")
 
 
 def provenance(settings: Settings, command: str) -> dict[str, Any]:

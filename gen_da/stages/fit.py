@@ -27,7 +27,7 @@ from gen_da.report import pictures
 from gen_da.report.board import announce, open_board
 from gen_da.restyle import Restyler
 from gen_da.settings import Settings, merged, plain
-from gen_da.stages.common import announced, build_task, provenance, schedule, task_name
+from gen_da.stages.common import announce_length, announced, build_task, provenance, schedule, task_name
 from gen_da.task import Problem
 from gen_da.translator import REFERENCES, Context, Learned, Translator, Workshop
 
@@ -49,6 +49,8 @@ def fit(settings: Settings, clock: Clock) -> None:
         if not job.finished:
             job.configure(provenance(settings, "fit"))
             announce(out)
+            if fitting.trainer.phases:
+                announce_length(settings, settings.fit)
             fitting.run(job, out, clock, until=clock.budget)
             job.finish()
             say(f"The translator is in {out}.")

@@ -20,7 +20,7 @@ from gen_da.progress import duration, say
 from gen_da.report import pictures, summary
 from gen_da.report.board import announce
 from gen_da.settings import Arm, Settings, plain
-from gen_da.stages.common import announced, open_labelled, provenance
+from gen_da.stages.common import announce_length, announced, open_labelled, provenance
 from gen_da.stages.fit import Fit
 from gen_da.stages.score import scored
 from gen_da.stages.train import Recipe
@@ -90,6 +90,7 @@ class Run:
                 begin()
                 job.configure(provenance(settings, command) | {"arms": self.arms, "fid": plain(settings.fid)})
                 announce(self.out)
+                announce_length(settings, settings.train, *[settings.fit] * bool(self.fit and self.fit.trainer.phases))
                 write_json(self.out / "report.json", summary.FORMAT, self._work(job))
                 job.finish()
             report = read_json(self.out / "report.json", summary.FORMAT)

@@ -21,7 +21,7 @@ from gen_da.job import Job, check_out, claim
 from gen_da.progress import say
 from gen_da.report.board import announce, open_board
 from gen_da.settings import Settings, merged, plain
-from gen_da.stages.common import announced, build_task, open_labelled, provenance, schedule, task_name
+from gen_da.stages.common import announce_length, announced, build_task, open_labelled, provenance, schedule, task_name
 from gen_da.task import Network, Problem
 
 
@@ -38,6 +38,7 @@ def train(settings: Settings, clock: Clock) -> None:
         if not job.finished:
             job.configure(provenance(settings, "train"))
             announce(out)
+            announce_length(settings, settings.train)
             trainer = recipe.trainer(source)
 
             def affordable() -> int:
