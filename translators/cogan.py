@@ -53,10 +53,10 @@ class CoGAN(Translator):
             self.trunk = nn.Sequential(
                 *(nn.Linear(settings.latent, math.prod(start)), nn.Unflatten(1, start)),
                 *(nn.BatchNorm2d(start[0]), nn.ReLU(), activated(conv(start[0], start[0]), nn.BatchNorm2d)),
-                activated(nn.ConvTranspose2d(start[0], width, 4, 2, 1), nn.BatchNorm2d),
-                activated(nn.ConvTranspose2d(width, width, 4, 2, 1), nn.BatchNorm2d),
+                *(nn.Upsample(scale_factor=2), activated(conv(start[0], width, padding="reflect"), nn.BatchNorm2d)),
+                *(nn.Upsample(scale_factor=2), activated(conv(width, width, padding="reflect"), nn.BatchNorm2d)),
             )
-            self.painters = nn.ModuleList(conv(width, channels) for channels in self.channels)
+            self.painters = nn.ModuleList(conv(width, channels, padding="reflect") for channels in self.channels)
         self.encoder = nn.Sequential(*self._reader(context.source_channels), nn.Linear(8 * width, settings.latent))
 
     def _reader(self, channels: int) -> list[nn.Module]:

@@ -52,6 +52,7 @@ def import_generator(path: Path) -> Translator:
         blocks=blocks,
         end_kernel=7,
         padding="reflect",
+        upsampling="transposed",
         norm="batch" if "model.2" in layers else "instance",
         residual=False,
     )

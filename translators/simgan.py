@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from gen_da.engine.phase import Losses, Phase, Step
 from gen_da.nn.blocks import Residual, conv, normal_weights
 from gen_da.nn.losses import l1
-from gen_da.nn.pixels import paint, signed
+from gen_da.nn.pixels import padded, paint, signed
 from gen_da.settings import Count, Weight
 from gen_da.translator import Context, Gan, Noise, Translator, Workshop
 
@@ -41,14 +41,16 @@ class SimGAN(Translator):
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context)
         width = settings.width or 32 * min(context.effort, 2)
-        blocks = [layer for _ in range(settings.blocks) for layer in (Residual(width, nn.Identity), nn.ReLU())]
+        blocks = [
+            layer for _ in range(settings.blocks) for layer in (Residual(width, nn.Identity, "reflect"), nn.ReLU())
+        ]
         last = conv(width, context.target_channels, 1)
-        self.refiner = nn.Sequential(conv(context.source_channels, width), nn.ReLU(), *blocks, last)
+        self.refiner = nn.Sequential(conv(context.source_channels, width, padding="reflect"), nn.ReLU(), *blocks, last)
         self.reach = 2 * settings.blocks + 1
         normal_weights(last)
 
     def forward(self, image: Tensor, noise: Noise) -> Tensor:
-        return paint(self.refiner(signed(image)), image, self.settings.residual)
+        return paint(self.refiner(signed(padded(image, 1, least=2))), image, self.settings.residual)
 
     def phases(self, workshop: Workshop) -> list[Phase]:
         settings = self.settings

@@ -1,7 +1,7 @@
 translator:
   name: cut
   options:
-    generator: {width: 64, downs: 2, blocks: 9, end_kernel: 7, padding: reflect, residual: false}
+    generator: {width: 64, downs: 2, blocks: 9, end_kernel: 7, padding: reflect, upsampling: transposed, residual: false}
     critic: {kind: patchgan, width: 64, downs: 3}
     nce: 1
     patches: 256

@@ -2,7 +2,7 @@
 translator:
   name: cyclegan
   options:
-    generator: {width: 64, downs: 2, blocks: 9, end_kernel: 7, padding: reflect, residual: false}
+    generator: {width: 64, downs: 2, blocks: 9, end_kernel: 7, padding: reflect, upsampling: transposed, residual: false}
     critic: {kind: patchgan, width: 64, downs: 3}
     cycle: 10
     content: {correlation: 0, identity: 5}

@@ -1,4 +1,4 @@
 generator: {blocks: 2}
-cycle: 2.0
+cycle: 3.0
 adversarial: {history: 50}
 content: {identity: 0.2}

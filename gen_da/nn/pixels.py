@@ -34,14 +34,17 @@ def signed(images: Tensor) -> Tensor:
     return images * 2 - 1
 
 
-def paint(raw: Tensor, image: Tensor, residual: bool) -> Tensor:
+def paint(raw: Tensor, image: Tensor, residual: bool, gain: Tensor | None = None) -> Tensor:
     """Turn a generator's last activations into an image of `image`'s size.
 
     Plainly, that is tanh scaled to [0, 1]. With `residual`, they are added to the input's logits, so that a generator
     starts near the identity and spends its steps on the change. The margin keeps black and white movable.
+    `gain`, shaped like `raw`, changes the input's contrast, which a narrow network could not do by adding alone.
     """
     raw = raw[..., : image.shape[-2], : image.shape[-1]].float()
     if not residual:
         return torch.sigmoid(2 * raw)
     start = torch.logit(with_channels(image, raw.shape[1]).float().clamp(0, 1) * (1 - 2 * _MARGIN) + _MARGIN)
+    if gain is not None:
+        start = start * 2 * torch.sigmoid(2 * gain[..., : image.shape[-2], : image.shape[-1]].float())
     return (torch.sigmoid(start + 2 * raw) - _MARGIN) / (1 - 2 * _MARGIN)

@@ -18,7 +18,8 @@ class Shape(Options):
     downs: Whole | None = None  # halvings; None: one for small images, else two
     blocks: Count = 3
     end_kernel: Literal[3, 5, 7] = 3
-    padding: Padding = "zeros"
+    padding: Padding = "reflect"
+    upsampling: Literal["nearest", "transposed"] = "nearest"  # transposed leaves a checkerboard in a short run
     norm: Literal["instance", "batch"] = "instance"
     dropout: Share = 0.0
     residual: bool | None = None  # add the output to the input; None: except for small images, which are soon redrawn
@@ -38,9 +39,17 @@ class ResnetGenerator(nn.Module):
             *(activated(conv(outer, 2 * outer, stride=2), norm) for outer in widths),
             *(Residual(inner, norm, shape.padding, shape.dropout) for _ in range(shape.blocks)),
         )
+
+        def doubled(outer: int) -> nn.Module:
+            if shape.upsampling == "transposed":
+                return activated(nn.ConvTranspose2d(2 * outer, outer, 3, 2, 1, 1), norm)
+            return nn.Sequential(
+                nn.Upsample(scale_factor=2), activated(conv(2 * outer, outer, padding=shape.padding), norm)
+            )
+
         self.decoder = nn.Sequential(
-            *(activated(nn.ConvTranspose2d(2 * outer, outer, 3, 2, 1, 1), norm) for outer in reversed(widths)),
-            conv(width, outputs, shape.end_kernel, padding=shape.padding),
+            *(doubled(outer) for outer in reversed(widths)),
+            conv(width, outputs * (2 if self.residual else 1), shape.end_kernel, padding=shape.padding),
         )
         normal_weights(self)
         self.downs, self.multiple = downs, 2**downs
@@ -61,7 +70,8 @@ class ResnetGenerator(nn.Module):
         return self.encoder(self._input(image))
 
     def decode(self, features: Tensor, image: Tensor) -> Tensor:
-        return paint(self.decoder(features), image, self.residual)
+        raw, *gain = self.decoder(features).chunk(2 if self.residual else 1, 1)
+        return paint(raw, image, self.residual, *gain)
 
     def forward(self, image: Tensor) -> Tensor:
         return self.decode(self.encode(image), image)
