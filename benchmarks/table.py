@@ -2,7 +2,8 @@
 
     python benchmarks/table.py DATA WORK PAIR ARM[,ARM...] --budget 45s --steps 800 [--seeds 3] [--fid 200]
 
-An arm is a translator's name, source_only or oracle. Finished work is kept in WORK, so the table can grow.
+An arm is a translator's name, source_only or oracle, with any alignment methods after it: pixelda+self_training.
+Finished work is kept in WORK, so the table can grow.
 """
 
 import argparse
@@ -47,7 +48,8 @@ def main(args: argparse.Namespace) -> None:
     source, target, test = getattr(Pairs(args.data, args.work), args.pair)()
     arms, untranslated = args.arms.split(","), {"source_only": source, "oracle": target}
     folder = args.work / f"{args.pair}-{args.budget}"
-    folders = {(arm, seed): folder / f"{arm}-{seed}" for seed in range(args.seeds) for arm in arms}
+    bases = [arm.partition("+")[0] for arm in arms]
+    folders = {(base, seed): folder / f"{base}-{seed}" for seed in range(args.seeds) for base in bases}
     for (arm, seed), out in folders.items():
         if arm not in untranslated:
             command("fit", source=source, target=target, out=out / "fit", translator=arm, budget=args.budget, seed=seed)
@@ -55,13 +57,14 @@ def main(args: argparse.Namespace) -> None:
         return
     meter = Meter(Fid(), open_unlabelled(target), args.fid, Hardware.choose()) if args.fid else None
 
-    def cell(arm: str, seed: int) -> dict[str, float]:
-        out = folders[arm, seed]
-        if not (saved := out / f"result-{args.steps}-{args.fid}.json").exists():
-            images, model = untranslated.get(arm, out / "translated"), out / f"task-{args.steps}"
+    def cell(name: str, seed: int) -> dict[str, float]:
+        arm, *methods = name.split("+")
+        out, recipe = folders[arm, seed], "+".join([str(args.steps), *methods])
+        if not (saved := out / f"result-{recipe}-{args.fid}.json").exists():
+            images, model = untranslated.get(arm, out / "translated"), out / f"task-{recipe}"
             if arm not in untranslated:
                 command("translate", model=out / "fit", source=source, out=images, seed=seed)
-            shared = {"size": size} if (size := TASK_SIZES.get(args.pair)) else {}
+            shared = {"size": TASK_SIZES.get(args.pair), "align": ",".join(methods) or None}
             command("train", source=images, target=target, out=model, steps=args.steps, seed=seed, **shared)
             result = {"score": command("score", model=model, test=test)["score"]}
             if meter and seed == 0 and arm != "oracle":
@@ -69,7 +72,7 @@ def main(args: argparse.Namespace) -> None:
             saved.write_text(json.dumps(result))
         return json.loads(saved.read_text())
 
-    cells = {key: cell(*key) for key in folders}
+    cells = {(arm, seed): cell(arm, seed) for seed in range(args.seeds) for arm in arms}
     print(f"\n{args.pair}, on {Hardware.choose()}\n\n| Arm | Score | Seeds | FID | KID |\n|---|---|---|---|---|")
     for arm in arms:
         scores, first = [cells[arm, seed]["score"] for seed in range(args.seeds)], cells[arm, 0]

@@ -26,9 +26,8 @@ class Gaze(Regression):
     metric = "angular_error"
 
     def turned(self, batch: Sample, rotation: Tensor) -> Sample:
-        assert batch.vector is not None
-        pose = None if batch.pose is None else _turn(batch.pose, rotation)
-        return replace(batch, vector=_turn(batch.vector, rotation), pose=pose)
+        vector, pose = (None if angles is None else _turn(angles, rotation) for angles in (batch.vector, batch.pose))
+        return replace(batch, vector=vector, pose=pose)
 
     def errors(self, predicted: Tensor, true: Tensor) -> Tensor:
         return (direction(predicted) * direction(true)).sum(-1).clamp(-1, 1).acos().rad2deg()

@@ -20,6 +20,7 @@ class Regression(Task):
     """The network works in units of the training labels' spread, so that any range of values learns alike."""
 
     metric = "mean_absolute_error"
+    higher_is_better = False
 
     def network(self, fetch: bool = True) -> Network:
         return WholeImageNetwork(self, fetch)

@@ -20,7 +20,7 @@ from gen_da.nn.blocks import activated, conv
 from gen_da.nn.pixels import padded, resize
 from gen_da.sample import IGNORE, Sample
 from gen_da.settings import Count, Share
-from gen_da.task import Network, Task, TaskSettings
+from gen_da.task import Network, Reading, Task, TaskSettings
 
 WINDOW_OVERLAP = 0.25
 SMALLEST_SHARE = 0.005  # classes rarer than this in a batch weigh no more for it
@@ -37,22 +37,23 @@ class Segmenter(Network):
         else:
             self.backbone = task.timm(fetch, features_only=True, out_indices=_levels(task))
             widths, strides = self.backbone.model.feature_info.channels(), self.backbone.model.feature_info.reduction()
-        self.multiple, self.stride = strides[-1], strides[0]
+        self.multiple = strides[-1]
         wide = task.settings.width or round(64 * task.problem.widen)
         inner = [wide if stride > 2 else max(wide // 2, 1) for stride in strides]
         self.laterals = nn.ModuleList(conv(a, b, 1) for a, b in zip(widths, inner, strict=True))
         outputs = [inner[0], *inner[:-1]]
         self.merges = nn.ModuleList(activated(conv(a, b), nn.BatchNorm2d) for a, b in zip(inner, outputs, strict=True))
+        self.width = inner[0]
         self.head = nn.Sequential(conv(inner[0], 4 * task.outputs, 1), nn.PixelShuffle(2))
 
-    def forward(self, image: Tensor, pose: Tensor | None = None) -> Tensor:
+    def read(self, image: Tensor, pose: Tensor | None = None) -> Reading:
         grown = padded(image, self.multiple, least=2 * self.multiple)
         levels = self.backbone(grown)[-len(self.laterals) :]
-        x = None
-        for level, lateral, merge in reversed(list(zip(levels, self.laterals, self.merges, strict=True))):
+        x = self.merges[-1](self.laterals[-1](levels[-1]))
+        for level, lateral, merge in reversed(list(zip(levels, self.laterals, self.merges, strict=True))[:-1]):
             detail = lateral(level)
-            x = merge(detail if x is None else detail + interpolate(x, detail.shape[-2:]).to(detail.dtype))
-        return resize(self.head(x), grown.shape[-2:])[..., : image.shape[-2], : image.shape[-1]]
+            x = merge(detail + interpolate(x, detail.shape[-2:]).to(detail.dtype))
+        return Reading(x, resize(self.head(x), grown.shape[-2:])[..., : image.shape[-2], : image.shape[-1]])
 
 
 def _levels(task: "Segmentation") -> list[int]:

@@ -6,7 +6,7 @@ from torch.nn.functional import pad
 
 from gen_da.nn.backbones import SmallNet
 from gen_da.nn.pixels import signed, with_channels
-from gen_da.task import Network, Task
+from gen_da.task import Network, Reading, Task
 
 GRID = 3  # the small backbone's last map is pooled to this side: keeping places apart makes it learn far sooner
 HIDDEN = 128
@@ -43,22 +43,19 @@ class WholeImageNetwork(Network):
             width = getattr(self.backbone.model, "head_hidden_size", None) or self.backbone.model.num_features
         self.pool = nn.Sequential(nn.AdaptiveAvgPool2d(grid), nn.Flatten())
         self.takes_pose = problem.labels.pose
+        self.hidden, self.width = nn.Sequential(), width
         if self.takes_pose or grid > 1:
-            layers = (
-                nn.Linear(width + 3 * self.takes_pose, HIDDEN),
-                nn.LayerNorm(HIDDEN),
-                nn.ReLU(),
-                nn.Linear(HIDDEN, task.outputs),
-            )
-            self.head: nn.Module = nn.Sequential(*layers)
-        else:
-            self.head = nn.Linear(width, task.outputs)
+            self.hidden.extend([nn.Linear(width + 3 * self.takes_pose, HIDDEN), nn.LayerNorm(HIDDEN), nn.ReLU()])
+            self.width = HIDDEN
+        self.head = nn.Linear(self.width, task.outputs)
 
-    def forward(self, image: Tensor, pose: Tensor | None = None) -> Tensor:
+    def read(self, image: Tensor, pose: Tensor | None = None) -> Reading:
         features = self.pool(self.backbone(image)[-1])
         if self.takes_pose:
             told = image.new_zeros(len(image), 3) if pose is None else pad(pose, (0, 1), value=1.0)
+            told = told.masked_fill(told.isnan().any(1, keepdim=True), 0)
             if self.training:
                 told = told * (torch.rand(len(image), 1, device=image.device) >= POSE_WITHHELD)
             features = torch.cat([features, told], 1)
-        return self.head(features)
+        features = self.hidden(features)
+        return Reading(features[..., None, None], self.head(features))

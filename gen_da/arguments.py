@@ -15,7 +15,7 @@ from gen_da.errors import InputError, unknown
 from gen_da.settings import Settings, check, keys, merged
 
 PATHS = ("source", "target", "test", "oracle", "images", "model", "out")
-PLUGINS: tuple[plugins.Kind, ...] = ("translator", "task")
+PLUGINS: tuple[plugins.Kind, ...] = ("translator", "task", "align")
 PER_STAGE = ("steps", "size", "resolution", "batch")
 
 
@@ -39,9 +39,13 @@ def parse(command: str, arguments: Sequence[str]) -> Settings:
     for key in COMMANDS[command].required.split():
         if getattr(settings, key) is None:
             raise InputError(f"{command} needs {key}=. For example: gen-da {command} {COMMANDS[command].example}")
-    for kind in PLUGINS:
-        if name := getattr(settings, kind).name:
+    choices = [settings.translator], [settings.task], settings.align.each()
+    for kind, chosen in zip(PLUGINS, choices, strict=True):
+        for name in filter(None, (choice.name for choice in chosen)):
             plugins.require(kind, name)
+    for key in given:
+        if key.startswith("align.") and (name := key.split(".")[1]) not in settings.align.name:
+            raise InputError(f"{key} is for the method '{name}', which align= does not name.")
     return settings
 
 
@@ -58,6 +62,8 @@ def _split(command: str, argument: str) -> tuple[str, str]:
 def _places(key: str, stages: Sequence[str]) -> list[list[str]]:
     """Where in the settings a key's value goes."""
     first, *rest = key.split(".")
+    if first == "align" and len(rest) == 1:
+        raise InputError(f"{key} lacks a part: an alignment method's settings are align.NAME.KEY=.")
     if first in PLUGINS:
         return [[first, "options", *rest] if rest else [first, "name"]]
     if key in PER_STAGE and stages:
@@ -69,8 +75,9 @@ def _value(key: str, text: str) -> Any:
     """Text stays text, for the settings' types to read. Only lists and null need telling apart."""
     if key in PATHS or key.endswith("weights"):
         return expanduser(text)
-    if key in PLUGINS:
-        return text.lower()
+    text = text.lower() if key in PLUGINS else text
+    if key in ("translator", "task"):
+        return text
     if (text.startswith("[") and text.endswith("]")) or "," in text:
         return [item.strip(" '\"") for item in text.strip("[]").split(",") if item.strip()]
     return None if text.lower() in ("null", "none") else text

@@ -26,6 +26,7 @@ def command_help(name: str) -> str:
     choices = {
         "translator": sorted(plugins.installed("translator")),
         "task": sorted(plugins.installed("task")),
+        "align": sorted(plugins.installed("align")),
         "experiment": plugins.configs("experiment"),
     }
     required = "PATH" if name == "inspect" else " ".join(f"{key}=..." for key in command.required.split())

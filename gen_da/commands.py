@@ -12,8 +12,9 @@ SETTINGS = {
     "out": "a new folder, or an unfinished job's to continue it",
     "translator": "the method; its own settings are translator.KEY=",
     "task": "inferred from the labels when left out; its own settings are task.KEY=",
+    "align": "one or a [list] of ways to learn from the target too; their own settings are align.NAME.KEY=",
     "experiment": "a preset, such as cyclegan_paper",
-    "arms": "which of [source_only,translated,oracle] to train",
+    "arms": "which of [source_only,self_trained,translated,adapted,oracle] to train",
     "budget": "wall-clock time, such as 90s or 2h (default: 10m)",
     "steps": "training steps, in place of a budget",
     "size": "side of a training image or crop",
@@ -36,7 +37,7 @@ SETTINGS = {
 
 _HARDWARE = "device precision"
 _TRAINING = f"experiment budget steps size resolution batch checkpoint_every seed {_HARDWARE}"
-_RUN = f"translator task arms fit train fid tile {_TRAINING}"
+_RUN = f"translator task align arms fit train fid tile {_TRAINING}"
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ COMMANDS = {
         "train a task network",
         "source=renders_as_photos out=runs/model budget=2m",
         "source out",
-        f"target task train {_TRAINING}",
+        f"target task align train {_TRAINING}",
     ),
     "predict": Command(
         "write predictions for unlabelled images",

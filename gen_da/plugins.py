@@ -12,7 +12,7 @@ from omegaconf import OmegaConf
 from gen_da.errors import unknown
 from gen_da.settings import Choice, check, merged
 
-Kind = Literal["translator", "task", "importer"]
+Kind = Literal["translator", "task", "align", "importer"]
 CONF = "gen_da.conf"
 
 
@@ -54,4 +54,5 @@ def resolve(kind: Kind, choice: Choice) -> tuple[Any, Any]:
     assert choice.name is not None
     plugin = load(kind, choice.name)
     defaults = config(kind, choice.name) if choice.name in configs(kind) else {}
-    return plugin, check(plugin.Settings, merged(defaults, choice.options), f"{kind}.")
+    prefix = f"align.{choice.name}." if kind == "align" else f"{kind}."
+    return plugin, check(plugin.Settings, merged(defaults, choice.options), prefix)

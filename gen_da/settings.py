@@ -14,8 +14,9 @@ Count = Annotated[int, Field(ge=1)]
 Whole = Annotated[int, Field(ge=0)]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Start = Annotated[float, Field(ge=0, lt=1)]  # a share of the run
 Side = Annotated[int, Field(ge=8)]
-Arm = Literal["source_only", "translated", "oracle"]
+Arm = Literal["source_only", "self_trained", "translated", "adapted", "oracle"]
 T = TypeVar("T")
 
 
@@ -107,6 +108,17 @@ class Choice(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Choices(Options):
+    """Plug-ins that work together, with changed settings by name."""
+
+    name: Annotated[tuple[str, ...], BeforeValidator(lambda value: _listed(value or ()))] = ()
+    options: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def each(self) -> list[Choice]:
+        return [Choice(name=name, options=self.options.get(name, {})) for name in sorted(set(self.name))]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Training(Options):
     """What is left out follows from the data, the hardware and the budget."""
 
@@ -141,6 +153,7 @@ class Settings(Options):
 
     translator: Choice = Choice(name="pixelda")
     task: Choice = Choice()
+    align: Choices = Choices()
     arms: Annotated[tuple[Arm, ...] | None, BeforeValidator(_listed), Field(min_length=1)] = None
     fit: Fitting = Fitting()
     train: Training = Training()

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from torch import Tensor, nn
+from torch.nn.functional import adaptive_avg_pool2d
 
 from gen_da.data import ImageSet
 from gen_da.engine.feed import Focus
@@ -15,6 +16,8 @@ from gen_da.nn.augment import recolour, warp
 from gen_da.nn.backbones import Timm
 from gen_da.sample import LabelSpace, Sample
 from gen_da.settings import Augment, Optimizer, Options, Weight
+
+REGIONS = 6  # along each side of a feature map
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,15 +42,34 @@ class Problem:
     spread: tuple[float, ...] = ()
 
 
+class Reading(NamedTuple):
+    features: Tensor  # N x width x H x W: what the last layer reads. It is 1 x 1 for one answer per image
+    output: Tensor  # what the task's loss reads
+
+    def rows(self, of: Tensor | None = None) -> Tensor:
+        """The features, or values shaped like the output, with one row for each image or each region of it."""
+        values = (self.features if of is None else of).float()
+        grid = min(REGIONS, *self.features.shape[2:])
+        return values if values.ndim == 2 else adaptive_avg_pool2d(values, grid).movedim(1, -1).flatten(0, 2)
+
+
 class Network(nn.Module):
-    """A task network: `forward(image, pose)` gives the output that the task's loss reads."""
+    """A task network. A row of `pose` that is NaN stands for an image without one."""
 
     backbone: nn.Module
+    width: int  # of its features
+
+    def read(self, image: Tensor, pose: Tensor | None = None) -> Reading:
+        raise NotImplementedError
+
+    def forward(self, image: Tensor, pose: Tensor | None = None) -> Tensor:
+        return self.read(image, pose).output
 
 
 class Task:
     Settings: ClassVar[type[TaskSettings]] = TaskSettings
     metric: ClassVar[str]
+    higher_is_better: ClassVar[bool] = True
 
     def __init__(self, settings: Any, problem: Problem) -> None:
         self.settings, self.problem = settings, problem

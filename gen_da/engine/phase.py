@@ -21,6 +21,16 @@ class Step:
     source: Sample
     target: Tensor  # images alone; empty where the stage has no target
     shared: dict[str, Tensor] = field(default_factory=dict)  # detached once the phase that stored them is over
+    steps: int = 1  # of the whole run
+
+    @property
+    def progress(self) -> float:
+        return self.index / self.steps
+
+    @property
+    def ramp(self) -> float:
+        """Rises from 0 to nearly 1 over the first half of the run, for losses that mislead an untrained network."""
+        return math.tanh(5 * self.progress)
 
     @property
     def translated(self) -> Tensor:
@@ -47,8 +57,8 @@ class Phase:
     every: int = 1
     when: Callable[[Step], bool] | None = None
 
-    def active(self, step: Step, progress: float) -> bool:
-        due = self.start <= progress < self.stop and step.index % self.every == 0
+    def active(self, step: Step) -> bool:
+        due = self.start <= step.progress < self.stop and step.index % self.every == 0
         return due and (self.when is None or self.when(step))
 
     def parameters(self) -> list[nn.Parameter]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from typing import Generic
 
 import torch
@@ -31,10 +32,10 @@ class Trainer(Generic[M]):
     def step(self, index: int, steps: int) -> Losses:
         """Take step `index` of `steps`, without waiting for the device, and return the losses by name."""
         self.hardware.seed(derive(self.seed, "step", index))
-        step = self.batches(index)
+        step = replace(self.batches(index), steps=steps)
         report: Losses = {}
         for phase, optimizer, trained in zip(self.phases, self.optimizers, self._trained, strict=True):
-            if not phase.active(step, index / steps):
+            if not phase.active(step):
                 continue
             with torch.set_grad_enabled(optimizer is not None), self.hardware.autocast():
                 losses = phase.loss(step)
@@ -49,15 +50,9 @@ class Trainer(Generic[M]):
                 optimizer.step()
             step.shared = {name: value.detach() for name, value in step.shared.items()}
             report |= {f"{phase.name}/{name}": loss.detach().float() for name, loss in losses.items()}
-        self._update_average(index)
+        # This averages about the last 5% of the steps so far, so that short and long runs both gain.
+        follow(self.average, self.model, max(20 / (index + 20), 1e-4))
         return report
-
-    @torch.no_grad()
-    def _update_average(self, index: int) -> None:
-        """Average over about the last 5% of the steps so far, so that short and long runs both gain."""
-        pairs = list(zip(_tensors(self.average), _tensors(self.model), strict=True))
-        if pairs:
-            torch._foreach_lerp_([mean for mean, _ in pairs], [now for _, now in pairs], max(20 / (index + 20), 1e-4))
 
     def state(self) -> dict[str, Tensor]:
         state = self.modules.state_dict(prefix="modules.") | self.average.state_dict(prefix="average.")
@@ -81,6 +76,13 @@ class Trainer(Generic[M]):
                 laid_out = torch.empty_like(parameter).copy_(value) if name != "step" else value.clone()
                 slots.setdefault(int(slot), {})[name] = laid_out
             optimizer.load_state_dict({"state": slots, "param_groups": optimizer.state_dict()["param_groups"]})
+
+
+@torch.no_grad()
+def follow(average: nn.Module, model: nn.Module, share: float) -> None:
+    """Move `average`'s weights and statistics a share of the way to `model`'s."""
+    if means := _tensors(average):
+        torch._foreach_lerp_(means, _tensors(model), share)
 
 
 def _tensors(module: nn.Module) -> list[Tensor]:

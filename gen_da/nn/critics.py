@@ -1,4 +1,4 @@
-"""Discriminators that score each patch of an image."""
+"""Discriminators that score each patch of an image, or each row of features."""
 
 import math
 from dataclasses import dataclass
@@ -43,6 +43,12 @@ class PatchCritic(nn.Module):
             x = avg_pool2d(x, 3, 2, 1, count_include_pad=False)
             maps.append(network(x))
         return maps
+
+
+def row_critic(width: int, hidden: int = 256) -> nn.Module:
+    """Gives one logit for each row of features."""
+    layers = nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, 1)
+    return nn.Sequential(*layers)
 
 
 class Variety(nn.Module):

@@ -1,9 +1,10 @@
 """The whole job: fit, translate, train each arm, score, report."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -26,9 +27,10 @@ from gen_da.stages.score import scored
 from gen_da.stages.train import Recipe
 from gen_da.stages.translate import Translation
 
-ORDER: tuple[Arm, ...] = ("source_only", "translated", "oracle")
-FINAL: tuple[Arm, ...] = ("translated", "source_only")  # the first of these that is trained goes in task/
-FIT_SHARE = {1: 0.65, 2: 0.55, 3: 0.45}  # of the training time, by the number of arms
+ORDER: tuple[Arm, ...] = get_args(Arm)
+FINAL: tuple[Arm, ...] = ("adapted", "translated", "self_trained", "source_only")  # the first one trained is in task/
+TRANSLATED, ALIGNED = {"translated", "adapted"}, {"self_trained", "adapted"}
+FIT_SHARE = {1: 0.65, 2: 0.55, 3: 0.45, 4: 0.35, 5: 0.3}  # of the training time, by the number of arms
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,14 @@ def run(settings: Settings, clock: Clock) -> dict[str, Any]:
 
 
 def _arms(settings: Settings, data: Data) -> list[Arm]:
+    lacking: dict[str, str] = {} if settings.align.name else dict.fromkeys(ALIGNED, "align=, such as self_training")
+    if not (data.oracle and data.test):
+        lacking["oracle"] = "oracle= (labelled target images) and test="
     if settings.arms is None:
-        return [arm for arm in ORDER if arm != "oracle" or data.oracle] if data.test else [FINAL[0]]
-    if "oracle" in settings.arms and not (data.oracle and data.test):
-        raise InputError("arms= names the oracle, which needs oracle= (labelled target images) and test=.")
+        return [arm for arm in ORDER if arm not in lacking] if data.test else [a for a in FINAL if a not in lacking][:1]
+    for arm in settings.arms:
+        if arm in lacking:
+            raise InputError(f"arms= names {arm}, which needs {lacking[arm]}.")
     return [arm for arm in ORDER if arm in settings.arms]
 
 
@@ -70,7 +76,7 @@ class Run:
         self.arms = _arms(settings, data)
         self.final = next((arm for arm in FINAL if arm in self.arms), None)
         self.recipe = Recipe(settings, data.source, data.target, hardware)
-        self.fit = Fit(settings, data.source, data.target, hardware) if "translated" in self.arms else None
+        self.fit = Fit(settings, data.source, data.target, hardware) if TRANSLATED & set(self.arms) else None
         self.notes: list[str] = []
 
     def execute(self, command: str, begin: Callable[[], None] = lambda: None) -> dict[str, Any]:
@@ -105,9 +111,10 @@ class Run:
         if meter:
             distance, kid = job.once("fid.source", lambda: meter.measure(data.source, "FID, source"))
             fid = {**meter.method(data.source), "source": distance, "kid": {"source": kid}}
-        sets = {"source_only": data.source, "oracle": data.oracle}
+        sets = {"source_only": data.source, "self_trained": data.source, "oracle": data.oracle}
         if self.fit:
-            translated = sets["translated"] = self._translated(job, self.fit, reserve=(clock.spent - start) / 2)
+            translated = self._translated(job, self.fit, reserve=(clock.spent - start) / 2)
+            sets |= dict.fromkeys(TRANSLATED, translated)
             self._draw(translated)
             if meter and fid:
                 fid["translated"], fid["kid"]["translated"] = job.once(
@@ -116,10 +123,15 @@ class Run:
         arms = {arm: self._arm(job, arm, images) for arm in self.arms if (images := sets[arm])}
         if not data.test:
             self.notes.append("There is no test=, so nothing says whether the model is any good on the target.")
+        elif self.final and self.final != "source_only" and "source_only" in arms:
+            final, plain_score = arms[self.final]["score"], arms["source_only"]["score"]
+            if final < plain_score if self.recipe.task.higher_is_better else final > plain_score:
+                self.notes.append(f"The {self.final} model in task/ scored worse than the one in arms/source_only/.")
         return {
             "task": self.recipe.card.name,
             "metric": self.recipe.task.metric,
             "translator": self.fit and self.fit.name,
+            "align": list(self.recipe.methods),
             "seconds": round(clock.spent, 1),
             "hardware": str(self.hardware),
             "final": self.final,
@@ -168,13 +180,21 @@ class Run:
 
         def trained() -> dict[str, Any]:
             start = clock.spent
-            trainer = recipe.trainer(images)
+            trainer = recipe.trainer(images, arm in ALIGNED)
             overhead = clock.spent - start
 
             def affordable() -> int:
-                step_seconds = loop.seconds_per_step(trainer, clock.left / len(self.arms))
-                share = max(clock.left + overhead, 0.1 * clock.budget) / len(self.arms) - overhead
-                return loop.steps_within(share - self._scoring_steps() * step_seconds, step_seconds)
+                """The first arm settles the steps of all, and so also times the other kind of step."""
+                count, kinds = len(self.arms), Counter(name in ALIGNED for name in self.arms)
+                costs = {
+                    aligned: loop.seconds_per_step(
+                        trainer if aligned == (arm in ALIGNED) else recipe.trainer(images, aligned), clock.left / count
+                    )
+                    for aligned in kinds
+                }
+                share = max(clock.left + overhead, 0.1 * clock.budget) / count - overhead
+                mean = sum(costs[aligned] * arms for aligned, arms in kinds.items()) / count
+                return loop.steps_within(share - self._scoring_steps() * min(costs.values()), mean)
 
             steps = self.settings.train.steps or job.once("train.steps", affordable)
             recipe.run(job, folder, arm, trainer, steps)

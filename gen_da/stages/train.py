@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from gen_da import models, sizing
+from gen_da import models, plugins, sizing
+from gen_da.alignment import Student, aligned_phases
 from gen_da.clock import Clock
 from gen_da.data import ImageSet, Unlabelled, open_unlabelled
 from gen_da.engine import loop
@@ -17,6 +18,7 @@ from gen_da.engine.hardware import Hardware
 from gen_da.engine.phase import Step
 from gen_da.engine.seeds import derive
 from gen_da.engine.trainer import Trainer
+from gen_da.errors import InputError
 from gen_da.job import Job, check_out, claim
 from gen_da.progress import say
 from gen_da.report.board import announce, open_board
@@ -31,6 +33,8 @@ def train(settings: Settings, clock: Clock) -> None:
     if settings.target is not None:
         target = open_unlabelled(settings.target)
         announced(settings, "target", target)
+    elif settings.align.name:
+        raise InputError("align= learns from the target's images, so it needs target=.")
     recipe = Recipe(settings, source, target, hardware)
     inputs = {"source": source.digest, "target": target.digest if target else None}
     identity = {"command": "train", "inputs": inputs, "budget": settings.budget, "seed": settings.seed, **recipe.recipe}
@@ -39,7 +43,7 @@ def train(settings: Settings, clock: Clock) -> None:
             job.configure(provenance(settings, "train"))
             announce(out)
             announce_length(settings, settings.train)
-            trainer = recipe.trainer(source)
+            trainer = recipe.trainer(source, aligned=bool(recipe.methods))
 
             def affordable() -> int:
                 step_seconds = loop.seconds_per_step(trainer, clock.left)
@@ -53,11 +57,11 @@ def train(settings: Settings, clock: Clock) -> None:
 class Recipe:
     """The network, its first weights and its supervised training: all that the arms of a run have in common.
 
-    The target gives its channels, scale and intensity window, and no pixels.
+    The target gives its channels, scale and intensity window. Only an aligned trainer sees its pixels.
     """
 
     def __init__(self, settings: Settings, source: ImageSet, target: Unlabelled | None, hardware: Hardware) -> None:
-        self.settings, self.hardware = settings, hardware
+        self.settings, self.target, self.hardware = settings, target, hardware
         self.view = view = sizing.task_view(settings.train, source.labels, source, target, hardware)
         self.batch = sizing.task_batch(settings.train, view, hardware)
         effort = sizing.effort(settings, settings.train, hardware)
@@ -68,20 +72,34 @@ class Recipe:
         window = target.window if target else source.window if source.made_by else None
         name = str(task_name(settings.task, source))
         self.card = models.TaskCard(name, plain(self.task.settings), self.task.problem, window)
+        self.methods = {choice.name: plugins.resolve("align", choice) for choice in settings.align.each()}
+        for method, (plugin, _) in self.methods.items():
+            if objection := plugin.objection(Student(self.task, self._untrained, self.batch)):
+                raise InputError(f"align={method} does not suit {name} on {self.task.settings.backbone}: {objection}.")
         self.recipe: dict[str, Any] = {
             "task": {"name": name, **self.card.settings},
+            "align": {method: plain(options) for method, (_, options) in self.methods.items()},
             "train": {**schedule(view, self.batch, settings.train.steps), "effort": effort},
         }
 
-    def trainer(self, images: ImageSet) -> Trainer[Network]:
+    def trainer(self, images: ImageSet, aligned: bool = False) -> Trainer[Network]:
         task, seed, network = self.task, derive(self.settings.seed, "train"), deepcopy(self._untrained)
         channels, focus = task.problem.channels, task.focus(images)
         feed = Feed(images, self.view, self.batch, self.hardware, seed, channels=channels, focus=focus)
+        phases, target = [task.phase(network)], None
+        if aligned:
+            assert self.target is not None
+            target = Feed(self.target, self.view, self.batch, self.hardware, derive(seed, "target"), channels=channels)
+            student = Student(task, network, self.batch)
+            with self.hardware.seeded(derive(seed, "align")):
+                phases = aligned_phases(
+                    student, [plugin(options, student) for plugin, options in self.methods.values()]
+                )
 
         def batches(index: int) -> Step:
-            return Step(index, task.augment(feed(index)), torch.empty(0))
+            return Step(index, task.augment(feed(index)), target(index).image if target else torch.empty(0))
 
-        return Trainer(network, [task.phase(network)], batches, self.hardware, seed)
+        return Trainer(network, phases, batches, self.hardware, seed)
 
     def configure(self, job: Job, steps: int) -> None:
         job.configure(merged(self.recipe, {"train": {"steps": steps}}))

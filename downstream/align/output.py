@@ -1,0 +1,37 @@
+"""Output-space alignment (Tsai et al. 2018): the target's predicted maps must pass for the source's."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from gen_da.alignment import Alignment, Student, Weighted
+from gen_da.engine.phase import Losses, Phase, Step
+from gen_da.nn.adversary import Adversary
+from gen_da.nn.critics import Critic, PatchCritic
+from gen_da.sample import Sample
+from gen_da.settings import Adversarial, Optimizer
+from gen_da.task import Reading
+
+
+class Output(Alignment):
+    @dataclass(frozen=True, kw_only=True)
+    class Settings(Weighted):
+        critic: Critic
+        optimizer: Optimizer
+
+    def __init__(self, settings: Any, student: Student) -> None:
+        super().__init__(settings, student)
+        classes, size = student.task.outputs, student.task.problem.view.size
+        critic = PatchCritic(classes, settings.critic, size, effort=1)
+        self.adversary = Adversary(critic, Adversarial(), (student.batch, classes, *size))
+
+    @classmethod
+    def objection(cls, student: Student) -> str | None:
+        return None if student.task.problem.labels.spatial else "it needs a class for each pixel"
+
+    def losses(self, step: Step, source: Reading, shown: Sample, reading: Reading) -> Losses:
+        step.shared["source_map"], step.shared["target_map"] = source.output.softmax(1), reading.output.softmax(1)
+        return {"output": self.adversary.fool(step.shared["target_map"])}
+
+    def phases(self) -> list[Phase]:
+        maps = (lambda step: step.shared["source_map"]), (lambda step: step.shared["target_map"])
+        return [self.adversary.phase(self.settings.optimizer, "output_critic", *maps)]

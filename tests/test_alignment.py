@@ -1,0 +1,169 @@
+"""What every alignment method must do, and each one's own part."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+import torch
+from gen_da.downstream.align.coral import coral
+from gen_da.downstream.align.dann import reversed_gradient
+from gen_da.downstream.align.entropy import entropy
+from gen_da.downstream.align.mmd import BANDWIDTHS, mmd
+from gen_da.downstream.align.self_training import UNSURE, class_mix
+from scipy import stats
+from sklearn.metrics.pairwise import rbf_kernel
+from test_contract import DEVICES, TASKS, hardware_for
+from tiny import CPU, contents, settings_for, tiny_set
+
+from gen_da import plugins
+from gen_da.data import from_samples, unlabelled
+from gen_da.engine.checkpoints import Checkpoints
+from gen_da.errors import InputError
+from gen_da.sample import IGNORE, LabelSpace, Sample
+from gen_da.stages.train import Recipe
+
+METHODS = sorted(plugins.installed("align"))
+NEEDS_CLASSES = {(name, task) for name in ("cdan", "entropy") for task in ("gaze", "regression")}
+UNSUITED = NEEDS_CLASSES | {("output", task) for task in TASKS if task != "segmentation"}
+EVERYTHING = "align=[adabn,adda,cdan,coral,dann,entropy,mmd,rotation,self_training]"
+
+
+def aligned(line, task="classification", hardware=CPU, target=None):
+    source, target = tiny_set(task), unlabelled(target or tiny_set(None, (3, 20, 24), seed=1))
+    return Recipe(settings_for(line), source, target, hardware).trainer(source, aligned=True)
+
+
+def method_of(trainer):
+    return trainer.phases[0].uses[0]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("name", METHODS)
+def test_a_method_steps_without_the_host_or_says_that_it_does_not_suit(name, task, device):
+    if (name, task) in UNSUITED:
+        with pytest.raises(InputError, match=f"align={name} does not suit {task}"):
+            aligned(f"align={name}", task)
+        return
+    losses = aligned(f"align={name}", task, hardware_for(device)).step(6, 10)
+    assert name == "adabn" or losses[f"task/{name}"].device.type == device
+
+
+@pytest.mark.parametrize("name", [name for name in METHODS if name != "adabn"])
+def test_a_methods_loss_changes_the_network_and_trains_its_own_parts(name):
+    more = {"adda": "align.adda.gate=0", "self_training": "align.self_training.threshold=0"}.get(name, "")
+    with_it, without = (aligned(f"align={name} align.{name}.weight={w} {more}", "segmentation") for w in (1, 0))
+    for trainer in (with_it, without):
+        assert all(loss.isfinite() for loss in trainer.step(6, 10).values())
+    first = [next(trainer.model.parameters()).grad for trainer in (with_it, without)]
+    assert not torch.equal(*first)
+    assert all(value.grad.any() for value in method_of(with_it).parameters() if value.requires_grad and value.ndim > 1)
+
+
+def test_statistics_follow_their_formulas():
+    source, target = np.random.default_rng(0).normal((0, 1), (1, 2), (9, 5, 2)).transpose(2, 0, 1)
+    pair = torch.tensor(source), torch.tensor(target)
+    assert coral(*pair).item() == pytest.approx(((np.cov(source.T) - np.cov(target.T)) ** 2).sum() / 100, rel=1e-5)
+    rows, signs = np.concatenate([source, target]), np.repeat([1 / 9, -1 / 9], 9)
+    typical = ((rows[:, None] - rows) ** 2).sum(2).mean()
+    wanted = np.mean([signs @ rbf_kernel(rows, gamma=1 / (typical * width)) @ signs for width in BANDWIDTHS])
+    assert mmd(*pair).item() == pytest.approx(wanted, rel=1e-4)
+    assert entropy(pair[0]).item() == pytest.approx(stats.entropy(np.exp(source), axis=1).mean() / math.log(5))
+
+
+def test_the_gradient_is_reversed_and_the_value_is_not():
+    x = torch.tensor([2.0], requires_grad=True)
+    (y := reversed_gradient(x, 0.5)).backward()
+    assert (y.item(), x.grad.item()) == (2, -0.5)
+
+
+def test_adabn_leaves_the_targets_statistics():
+    bright = from_samples([Sample(torch.full((1, 18, 22), 0.9 + number / 255)) for number in range(4)], LabelSpace())
+    trainer = aligned("align=adabn task.optimizer.rate=1e-9", target=bright)
+    for index in range(60):
+        trainer.step(index, 60)
+    layer, norm, _ = trainer.model.backbone.stages[0]
+    wanted = layer(2 * trainer.batches(0).target - 1).mean((0, 2, 3))
+    torch.testing.assert_close(norm.running_mean, wanted, atol=0.01, rtol=0)
+
+
+def test_adda_waits_for_an_accurate_critic():
+    trainer = aligned("align=adda")
+    assert "task/adda" not in trainer.step(0, 10)
+    assert trainer.step(5, 10)["task/adda"] == 0
+    method_of(trainer).accuracy.fill_(0.7)
+    assert trainer.step(6, 10)["task/adda"] > 0
+
+
+def test_rotation_labels_each_image_with_its_turn():
+    images = torch.rand(16, 3, 8, 8)
+    turned = method_of(aligned("align=rotation")).shown(None, Sample(images))
+    restored = [image.rot90(-int(turns), (1, 2)) for image, turns in zip(turned.image, turned.label, strict=True)]
+    assert torch.equal(torch.stack(restored), images) and len(turned.label.unique()) > 1
+
+
+def test_class_mix_pastes_whole_classes_with_their_labels():
+    torch.manual_seed(0)
+    mask = torch.tensor([0, 0, 1, 1, 2, 2, IGNORE], dtype=torch.uint8).expand(40, 1, 7)
+    mixed = class_mix(Sample(torch.ones(40, 1, 1, 7), mask=mask), Sample(torch.zeros(40, 1, 1, 7), mask=mask * 0 + 9))
+    pasted = mixed.image[:, 0] == 1
+    assert torch.equal(mixed.mask, mask.where(pasted, 9))
+    assert torch.equal(pasted[..., 0:6:2], pasted[..., 1:6:2]) and not pasted[..., 6].any()
+    assert 0.3 < pasted[..., :6].float().mean() < 0.7
+
+
+def test_the_teacher_starts_as_the_network_and_favours_a_class_that_it_neglects():
+    trainer = aligned("align=self_training align.self_training.balance=1")
+    method = method_of(trainer)
+    for index in range(3):
+        trainer.step(index, 10)
+    torch.testing.assert_close(list(method.teacher.parameters()), list(trainer.model.parameters()))
+    images = trainer.batches(0).target
+    torch.nn.init.zeros_(method.teacher.head.weight)
+    assert method._labelled(images).label.tolist() == [UNSURE] * 4
+    method.shares[1] = torch.tensor([0.99, 0.01])
+    assert method._labelled(images).label.tolist() == [1] * 4
+
+
+def test_the_adapted_model_resumes_and_ignores_the_targets_labels_and_the_test_set(
+    gen_da, folders, tmp_path, monkeypatch
+):
+    data, flat = folders(), tmp_path / "flat"
+    flat.mkdir()
+    for number, file in enumerate(sorted((data["target"] / "images").iterdir(), reverse=True)):
+        (flat / f"{number}.png").write_bytes(file.read_bytes())
+    line = f"run translator=histogram {EVERYTHING} steps=6 checkpoint_every=3 batch=4 fid=off device=cpu"
+    gen_da(line, **data, out=tmp_path / "labelled")
+    report = json.loads((tmp_path / "labelled" / "report.json").read_text())
+    assert list(report["arms"]) == ["source_only", "self_trained", "translated", "adapted"]
+    assert report["final"] == "adapted"
+    save = Checkpoints.save
+
+    def save_and_stop(self, done, state):
+        save(self, done, state)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoints, "save", save_and_stop)
+        gen_da(line, status=1, source=data["source"], target=flat, out=tmp_path / "bare")
+    gen_da(line, source=data["source"], target=flat, out=tmp_path / "bare")
+    assert contents(tmp_path / "labelled" / "task") == contents(tmp_path / "bare" / "task")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("train align=dann", "needs target="),
+        ("train align=[dan,mmd]", "Did you mean 'dann'"),
+        ("train align=dann align.mmd.weight=1", "align= does not name"),
+        ("train align=dann align.weight=1", "align.NAME.KEY"),
+        ("train target={target} align=dann align.dann.wait=1", "Did you mean 'align.dann.weight'"),
+        ("train target={target} align=adabn task.backbone=lenet", "batch norm"),
+        ("run target={target} arms=adapted", "needs align="),
+    ],
+)
+def test_mistakes_are_named_before_anything_is_written(line, message, gen_da, folders, tmp_path):
+    data = folders()
+    assert message in gen_da(line.format(**data), status=2, source=data["source"], out=tmp_path / "out").err
+    assert not (tmp_path / "out").exists()
