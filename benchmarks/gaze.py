@@ -22,7 +22,7 @@ HELD_OUT = 4  # every fourth eye
 
 def main(data: Path, work: Path) -> None:
     source, target, work = data / "unityeyes", data / "eye_patches" / "mpiigaze", work / "gaze"
-    command("fit", source=source, target=target, out=work / "fit", translator="simgan", budget="45s")
+    command("fit", source=source, target=target, out=work / "fit", translator="simgan", budget="30s")
     command("translate", model=work / "fit", source=source, out=work / "refined")
     kid = [command("fid", source=images, target=target)["kid"] for images in (source, work / "refined")]
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from gen_da.engine.phase import Losses, Phase, Step
 from gen_da.nn.blocks import Residual, conv, normal_weights
 from gen_da.nn.losses import l1
-from gen_da.nn.pixels import padded, paint, signed
+from gen_da.nn.pixels import SMALL, padded, paint, signed
 from gen_da.settings import Count, Weight
 from gen_da.translator import Context, Gan, Noise, Translator, Workshop
 
@@ -31,7 +31,7 @@ class SimGAN(Translator):
         architecture: Literal["light", "paper"]
         width: Count | None
         blocks: Count
-        residual: bool
+        residual: bool | None
         regularisation: Weight
         features: Literal["identity", "mean", "derivatives"]
         refiner_steps: Count
@@ -46,11 +46,12 @@ class SimGAN(Translator):
         ]
         last = conv(width, context.target_channels, 1)
         self.refiner = nn.Sequential(conv(context.source_channels, width, padding="reflect"), nn.ReLU(), *blocks, last)
+        self.residual = min(context.size) > SMALL if settings.residual is None else settings.residual
         self.reach = 2 * settings.blocks + 1
         normal_weights(last)
 
     def forward(self, image: Tensor, noise: Noise) -> Tensor:
-        return paint(self.refiner(signed(padded(image, 1, least=2))), image, self.settings.residual)
+        return paint(self.refiner(signed(padded(image, 1, least=2))), image, self.residual)
 
     def phases(self, workshop: Workshop) -> list[Phase]:
         settings = self.settings

@@ -7,6 +7,7 @@ from kornia.color import rgb_to_grayscale
 from torch import Tensor
 from torch.nn.functional import interpolate, pad
 
+SMALL = 32  # up to this short side, redrawing an image is soon learned, and cleaner than adding to it
 _MARGIN = 0.05
 
 

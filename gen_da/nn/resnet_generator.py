@@ -6,10 +6,8 @@ from typing import Literal
 from torch import Tensor, nn
 
 from gen_da.nn.blocks import Padding, Residual, activated, conv, instance_norm, normal_weights
-from gen_da.nn.pixels import padded, paint, signed
+from gen_da.nn.pixels import SMALL, padded, paint, signed
 from gen_da.settings import Count, Options, Share, Whole
-
-SMALL = 48  # pixels on the short side
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,9 +26,8 @@ class Shape(Options):
 class ResnetGenerator(nn.Module):
     def __init__(self, inputs: int, outputs: int, shape: Shape, size: tuple[int, int], effort: int) -> None:
         super().__init__()
-        small = min(size) < SMALL
-        width, downs = shape.width or 16 * effort, (1 if small else 2) if shape.downs is None else shape.downs
-        self.residual = not small if shape.residual is None else shape.residual
+        width, downs = shape.width or 16 * effort, (1 if min(size) < 48 else 2) if shape.downs is None else shape.downs
+        self.residual = min(size) > SMALL if shape.residual is None else shape.residual
         norm = instance_norm if shape.norm == "instance" else nn.BatchNorm2d
         widths = [width * 2**level for level in range(downs)]
         inner = width * 2**downs
