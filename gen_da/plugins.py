@@ -1,5 +1,6 @@
 """Finds plug-ins through their entry points, and their default settings through Hydra's config groups."""
 
+from collections.abc import Collection
 from copy import deepcopy
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -49,10 +50,15 @@ def config(group: str, name: str) -> dict[str, Any]:
     return deepcopy(_composed(group, name))
 
 
-def resolve(kind: Kind, choice: Choice) -> tuple[Any, Any]:
-    """The chosen class and its checked settings. A plug-in without a config keeps its defaults in `Settings`."""
+def resolve(kind: Kind, choice: Choice, cases: Collection[str] = ()) -> tuple[Any, Any]:
+    """The chosen class and its checked settings. A plug-in without a config keeps its defaults in `Settings`.
+
+    A config's `when` holds other defaults for kinds of data, and `cases` says which of them are at hand.
+    """
     assert choice.name is not None
     plugin = load(kind, choice.name)
     defaults = config(kind, choice.name) if choice.name in configs(kind) else {}
+    for case, changes in defaults.pop("when", {}).items():
+        defaults = merged(defaults, changes) if case in cases else defaults
     prefix = f"align.{choice.name}." if kind == "align" else f"{kind}."
     return plugin, check(plugin.Settings, merged(defaults, choice.options), prefix)

@@ -63,3 +63,9 @@ def test_help_and_mistyped_keys_do_not_load_torch():
     code = "import sys; from gen_da.cli import main; main(['run', '--help']); main(['run', 'x=1'])"
     code += "; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
+
+
+def test_defaults_for_a_kind_of_data_yield_to_the_users_settings():
+    choice = parse("run", f"{PATHS} translator=simgan translator.adversarial.loss=hinge".split()).translator
+    usual, special = (plugins.resolve("translator", choice, cases)[1] for cases in ([], ["many_symbols"]))
+    assert (usual.critic.kind, special.critic.kind, special.adversarial.loss) == ("spectral", "plain", "hinge")

@@ -14,7 +14,7 @@ from gen_da.engine.phase import Losses, Phase, Step
 from gen_da.nn.backbones import Timm
 from gen_da.nn.blocks import Padding, conv
 from gen_da.nn.norm import EPSILON, ImageNorm
-from gen_da.nn.pixels import padded, paint
+from gen_da.nn.pixels import padded
 from gen_da.settings import Count, Weight
 from gen_da.translator import REFERENCES, Context, Learned, Noise, Translator, Workshop
 
@@ -39,7 +39,6 @@ class DCAN(Translator):
         levels: Annotated[int, Field(ge=1, le=4)]
         convolutions: Count
         padding: Padding
-        residual: bool
         style: Weight
 
     code_size = 1
@@ -91,7 +90,8 @@ class DCAN(Translator):
         return self.norm(self.encode(image)[-1]) * style[:, 1, :, None, None] + style[:, 0, :, None, None]
 
     def decode(self, aligned: Tensor, image: Tensor) -> Tensor:
-        return paint(self.decoder(aligned), image, self.settings.residual)
+        # Linear, as in AdaIN. A sigmoid saturates on a black background, and the decoder then draws nothing else.
+        return 0.5 + self.decoder(aligned)[..., : image.shape[-2], : image.shape[-1]].float() / 2
 
     def forward(self, image: Tensor, noise: Noise) -> Tensor:
         return self.decode(self.aligned(image, self.references[noise.choice(REFERENCES)]), image)

@@ -6,7 +6,6 @@ translator:
     levels: 4
     convolutions: 2
     padding: reflect
-    residual: false
     content: {correlation: 0}
     optimizer: {betas: [0.9, 0.999], rate: 1.0e-4}
 fit: {batch: 4, size: 256, resolution: 512, mirror: true}

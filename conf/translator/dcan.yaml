@@ -4,6 +4,5 @@ weights: null # a file, in place of the download
 levels: 1 # of the encoder; the deepest is aligned
 convolutions: 2 # in the decoder, at each scale
 padding: reflect
-residual: false
 style: 1.0
 optimizer: {rate: 2.0e-3, betas: [0.9, 0.999]}

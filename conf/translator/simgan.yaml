@@ -10,3 +10,8 @@ pretrain_critic: 0.02
 critic: {downs: 2} # each logit sees 18 x 18 pixels
 adversarial: {history: 512}
 optimizer: {rate: 5.0e-4, betas: [0.5, 0.99]}
+when:
+  # Small images with a class or no label, and 500 target images or more: on fewer, this critic stalls the refiner.
+  many_symbols:
+    critic: {kind: plain, variety: true}
+    adversarial: {loss: least_squares}

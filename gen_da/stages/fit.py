@@ -29,7 +29,7 @@ from gen_da.restyle import Restyler
 from gen_da.settings import Settings, merged, plain
 from gen_da.stages.common import announce_length, announced, build_task, provenance, schedule, task_name
 from gen_da.task import Problem
-from gen_da.translator import REFERENCES, Context, Learned, Translator, Workshop
+from gen_da.translator import REFERENCES, SMALL_TARGET, Context, Learned, Translator, Workshop
 
 PREVIEW_SIDE = 512
 CORRELATION = 2.0
@@ -62,7 +62,10 @@ class Fit:
     def __init__(self, settings: Settings, source: ImageSet, target: Unlabelled, hardware: Hardware) -> None:
         self.settings, self.source, self.target, self.hardware = settings, source, target, hardware
         self.name = str(settings.translator.name)
-        plugin, options = plugins.resolve("translator", settings.translator)
+        self.view = view = sizing.translator_view(settings.fit, source.labels, source, target, hardware)
+        symbols = sizing.are_symbols(source.labels, view)
+        cases = ["many_symbols"] if symbols and len(target) >= SMALL_TARGET else []
+        plugin, options = plugins.resolve("translator", settings.translator, cases)
         if source.labels.spatial and not plugin.keeps_geometry:
             raise InputError(
                 f"translator={self.name} redraws an image rather than restyling it, so the {source.labels.task} labels "
@@ -73,9 +76,8 @@ class Fit:
             raise InputError(
                 f"translator={self.name} needs labels that a task can train on, and {source.path} has none."
             )
-        self.view = view = sizing.translator_view(settings.fit, source.labels, source, target, hardware)
         if isinstance(options, Learned) and options.content.correlation is None:
-            weight = 0.0 if sizing.are_symbols(source.labels, view) else CORRELATION
+            weight = 0.0 if symbols else CORRELATION
             options = replace(options, content=replace(options.content, correlation=weight))
         self.batch = sizing.translator_batch(settings.fit, view, hardware)
         effort, frame = sizing.effort(settings, settings.fit, hardware), view.frame_size(*sizing.typical_size(source))
