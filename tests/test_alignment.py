@@ -14,11 +14,10 @@ from gen_da.downstream.align.self_training import UNSURE, class_mix
 from scipy import stats
 from sklearn.metrics.pairwise import rbf_kernel
 from test_contract import DEVICES, TASKS, hardware_for
-from tiny import CPU, contents, settings_for, tiny_set
+from tiny import CPU, contents, settings_for, stopped_at_first_checkpoint, tiny_set
 
 from gen_da import plugins
 from gen_da.data import from_samples, unlabelled
-from gen_da.engine.checkpoints import Checkpoints
 from gen_da.errors import InputError
 from gen_da.sample import IGNORE, LabelSpace, Sample
 from gen_da.stages.train import Recipe
@@ -126,9 +125,7 @@ def test_the_teacher_starts_as_the_network_and_favours_a_class_that_it_neglects(
     assert method._labelled(images).label.tolist() == [1] * 4
 
 
-def test_the_adapted_model_resumes_and_ignores_the_targets_labels_and_the_test_set(
-    gen_da, folders, tmp_path, monkeypatch
-):
+def test_the_adapted_model_resumes_and_ignores_the_targets_labels_and_the_test_set(gen_da, folders, tmp_path):
     data, flat = folders(), tmp_path / "flat"
     flat.mkdir()
     for number, file in enumerate(sorted((data["target"] / "images").iterdir(), reverse=True)):
@@ -138,14 +135,7 @@ def test_the_adapted_model_resumes_and_ignores_the_targets_labels_and_the_test_s
     report = json.loads((tmp_path / "labelled" / "report.json").read_text())
     assert list(report["arms"]) == ["source_only", "self_trained", "translated", "adapted"]
     assert report["final"] == "adapted"
-    save = Checkpoints.save
-
-    def save_and_stop(self, done, state):
-        save(self, done, state)
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Checkpoints, "save", save_and_stop)
+    with stopped_at_first_checkpoint():
         gen_da(line, status=1, source=data["source"], target=flat, out=tmp_path / "bare")
     gen_da(line, source=data["source"], target=flat, out=tmp_path / "bare")
     assert contents(tmp_path / "labelled" / "task") == contents(tmp_path / "bare" / "task")

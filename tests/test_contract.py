@@ -2,11 +2,10 @@
 
 import pytest
 import torch
-from tiny import CPU, OFFLINE, contents, settings_for, tiny_fit, tiny_set
+from tiny import CPU, OFFLINE, contents, settings_for, stopped_at_first_checkpoint, tiny_fit, tiny_set
 
 from gen_da import models, plugins
 from gen_da.data import unlabelled
-from gen_da.engine.checkpoints import Checkpoints
 from gen_da.engine.hardware import Hardware
 from gen_da.errors import InputError
 from gen_da.restyle import Restyler
@@ -94,19 +93,12 @@ def test_a_saved_model_translates_alike_whatever_the_batch(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", LEARNED)
-def test_resuming_gives_the_bytes_of_an_unbroken_run(name, gen_da, folders, tmp_path, monkeypatch):
+def test_resuming_gives_the_bytes_of_an_unbroken_run(name, gen_da, folders, tmp_path):
     data = folders()
     del data["test"]
     line = f"fit translator={name} {OFFLINE.get(name, '')} steps=4 batch=4 checkpoint_every=2 device=cpu"
     gen_da(line, **data, out=tmp_path / "whole")
-    save = Checkpoints.save
-
-    def save_and_stop(self, done, state):
-        save(self, done, state)
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Checkpoints, "save", save_and_stop)
+    with stopped_at_first_checkpoint():
         gen_da(line, status=1, **data, out=tmp_path / "broken")
     assert "continuing from step 2" in gen_da(line, **data, out=tmp_path / "broken").err
     assert contents(tmp_path / "broken" / "checkpoints") == contents(tmp_path / "whole" / "checkpoints")

@@ -1,9 +1,12 @@
 """Tiny seeded data sets, and the methods built on them."""
 
+from unittest.mock import patch
+
 import torch
 
 from gen_da.arguments import parse
 from gen_da.data import from_samples, unlabelled
+from gen_da.engine.checkpoints import Checkpoints
 from gen_da.engine.hardware import Hardware
 from gen_da.sample import LabelSpace, Sample
 from gen_da.stages.fit import Fit
@@ -52,3 +55,14 @@ def tiny_fit(name, line="", task="classification", channels=(1, 3), size=(18, 22
 def contents(folder):
     files = (path for path in sorted(folder.rglob("*")) if path.is_file() and not path.name.startswith("."))
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def stopped_at_first_checkpoint():
+    """Within this block, Ctrl-C follows the first checkpoint."""
+    save = Checkpoints.save
+
+    def save_and_stop(self, done, state):
+        save(self, done, state)
+        raise KeyboardInterrupt
+
+    return patch.object(Checkpoints, "save", save_and_stop)
