@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,17 @@ from torch.nn.functional import cross_entropy
 
 from gen_da.data import write_table
 from gen_da.sample import Sample
-from gen_da.task import Network, Task
+from gen_da.settings import Share
+from gen_da.task import Network, Task, TaskSettings
 
 from .whole_image import WholeImageNetwork
 
 
 class Classification(Task):
+    @dataclass(frozen=True, kw_only=True)
+    class Settings(TaskSettings):
+        smoothing: Share
+
     metric = "accuracy"
 
     def network(self, fetch: bool = True) -> Network:
@@ -24,7 +29,7 @@ class Classification(Task):
 
     def loss(self, output: Tensor, batch: Sample) -> Tensor:
         assert batch.label is not None
-        return cross_entropy(output.float(), batch.label)
+        return cross_entropy(output.float(), batch.label, label_smoothing=self.settings.smoothing)
 
     def pseudo_labelled(self, output: Tensor, batch: Sample) -> Sample:
         return replace(batch, label=output.argmax(1))

@@ -82,12 +82,15 @@ class Segmentation(Task):
     def network(self, fetch: bool = True) -> Network:
         return Segmenter(self, fetch)
 
+    def class_weights(self, shares: Tensor) -> Tensor:
+        return (shares + SMALLEST_SHARE) ** -self.settings.balance
+
     def loss(self, output: Tensor, batch: Sample) -> Tensor:
         assert batch.mask is not None
         mask = batch.mask.long()
         pixels = output.new_zeros(IGNORE + 1, dtype=torch.float32)
         pixels = pixels.index_add(0, mask.flatten(), pixels.new_ones(()).expand(mask.numel()))[: self.outputs]
-        weights = (pixels / mask.numel() + SMALLEST_SHARE) ** -self.settings.balance
+        weights = self.class_weights(pixels / mask.numel())
         total = cross_entropy(output.float(), mask, weights, ignore_index=IGNORE, reduction="sum")
         return total / (weights * pixels).sum().clamp(min=1)
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import torch
-from torch import Tensor, nn
+from torch import nn
+from torch.nn.functional import pad
 
 from gen_da.engine.phase import Losses, Phase, Step
 from gen_da.sample import Sample
@@ -33,6 +34,7 @@ class Alignment(nn.Module):
     """Its parameters are trained along with the network, unless one of its own phases trains them."""
 
     Settings: ClassVar[type[Options]] = Weighted
+    augmented: ClassVar[bool] = True  # whether `shown` needs the augmented target
 
     def __init__(self, settings: Any, student: Student) -> None:
         super().__init__()
@@ -64,7 +66,9 @@ def aligned_phases(student: Student, methods: Sequence[Alignment]) -> list[Phase
     task, network = student.task, student.network
 
     def learn(step: Step) -> Losses:
-        target = task.augment(Sample(step.target))
+        target = (
+            task.augment(Sample(step.target)) if any(method.augmented for method in methods) else Sample(step.target)
+        )
         shown = {method: batch for method in methods if (batch := method.shown(step, target)) is not None}
         batches = {id(batch): batch for batch in (step.source, *shown.values())}
         readings = dict(zip(batches, _read_together(network, list(batches.values())), strict=True))
@@ -83,8 +87,8 @@ def aligned_phases(student: Student, methods: Sequence[Alignment]) -> list[Phase
 
 def _read_together(network: Network, batches: Sequence[Sample]) -> list[Reading]:
     """One pass, so that batch norm's running statistics are those that every part was normalised with."""
-    pose: Tensor | None = batches[0].pose
+    counts, pose = [len(batch.image) for batch in batches], batches[0].pose
     if pose is not None:  # the source alone has head poses
-        pose = torch.cat([pose, *[torch.full_like(pose, torch.nan)] * (len(batches) - 1)])
+        pose = pad(pose, (0, 0, 0, sum(counts[1:])), value=torch.nan)
     features, output = network.read(torch.cat([batch.image for batch in batches]), pose)
-    return [Reading(*parts) for parts in zip(features.chunk(len(batches)), output.chunk(len(batches)), strict=True)]
+    return [Reading(*parts) for parts in zip(features.split(counts), output.split(counts), strict=True)]

@@ -12,7 +12,7 @@ from typing import Any
 from gen_da import plugins
 from gen_da.commands import COMMANDS
 from gen_da.errors import InputError, unknown
-from gen_da.settings import Settings, check, keys, merged
+from gen_da.settings import DEFAULT_ALIGN, Settings, check, keys, merged
 
 PATHS = ("source", "target", "test", "oracle", "images", "model", "out")
 PLUGINS: tuple[plugins.Kind, ...] = ("translator", "task", "align")
@@ -31,20 +31,28 @@ def parse(command: str, arguments: Sequence[str]) -> Settings:
     if preset and given.get("translator", preset).lower() != preset:
         raise InputError(f"This experiment is for translator={preset}, not {given['translator']}.")
     values = merged({"translator": {"name": Settings.translator.name}}, values)
+    stages = [stage for stage in ("fit", "train") if stage in allowed]
     # A setting for one stage outranks the same setting for both, wherever it stands.
     for key in sorted(given, key=lambda key: "." in key):
-        for path in _places(key, stages=[stage for stage in ("fit", "train") if stage in allowed]):
+        for path in _places(key, stages=stages):
             values = merged(values, reduce(lambda inner, name: {name: inner}, reversed(path), _value(key, given[key])))
     settings = check(Settings, values)
     for key in COMMANDS[command].required.split():
         if getattr(settings, key) is None:
             raise InputError(f"{command} needs {key}=. For example: gen-da {command} {COMMANDS[command].example}")
+    if (
+        command == "train"
+        and not settings.joint
+        and (stray := [key for key in given if key.startswith(("translator", "fit."))])
+    ):
+        raise InputError(f"In train, {stray[0]}= needs joint=true. To restyle with a trained translator, give model=.")
     choices = [settings.translator], [settings.task], settings.align.each()
     for kind, chosen in zip(PLUGINS, choices, strict=True):
         for name in filter(None, (choice.name for choice in chosen)):
             plugins.require(kind, name)
+    aligning = DEFAULT_ALIGN if settings.align.name is None and "arms" in allowed else settings.align.name or ()
     for key in given:
-        if key.startswith("align.") and (name := key.split(".")[1]) not in settings.align.name:
+        if key.startswith("align.") and (name := key.split(".")[1]) not in aligning:
             raise InputError(f"{key} is for the method '{name}', which align= does not name.")
     return settings
 

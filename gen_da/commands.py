@@ -12,7 +12,11 @@ SETTINGS = {
     "out": "a new folder, or an unfinished job's to continue it",
     "translator": "the method; its own settings are translator.KEY=",
     "task": "inferred from the labels when left out; its own settings are task.KEY=",
-    "align": "one or a [list] of ways to learn from the target too; their own settings are align.NAME.KEY=",
+    "align": "one, a [list] or none of the ways to learn from the target too; their own settings are align.NAME.KEY=",
+    "joint": "true trains the translator and the task network together",
+    "fallback": "whether an alignment is dropped when label-free checks fail (default: only the default one)",
+    "survival": "off skips the check that labels survived translation, and trains on every image",
+    "lpips": "true also reports LPIPS drift and diversity (downloads VGG-16)",
     "experiment": "a preset, such as cyclegan_paper",
     "arms": "which of [source_only,self_trained,translated,adapted,oracle] to train",
     "budget": "wall-clock time, such as 90s or 2h (default: 10m)",
@@ -20,7 +24,7 @@ SETTINGS = {
     "size": "side of a training image or crop",
     "resolution": "short side to which larger images are shrunk",
     "batch": "images at a time",
-    "fit": "fit.steps=, fit.size=, fit.resolution=, fit.batch=, fit.mirror=: for the translator alone",
+    "fit": "fit.steps=, fit.size=, fit.resolution=, fit.batch=, fit.mirror=, fit.keep=last: for the translator alone",
     "train": "train.steps=, train.size=, train.resolution=, train.batch=: for the task network alone",
     "checkpoint_every": "steps between checkpoints (default: a minute's worth)",
     "fid": "fid=off, fid.images=, fid.extractor=inception-2015, fid.weights=FILE",
@@ -37,7 +41,7 @@ SETTINGS = {
 
 _HARDWARE = "device precision"
 _TRAINING = f"experiment budget steps size resolution batch checkpoint_every seed {_HARDWARE}"
-_RUN = f"translator task align arms fit train fid tile {_TRAINING}"
+_RUN = f"translator task align joint fallback arms fit train fid survival lpips tile {_TRAINING}"
 
 
 @dataclass(frozen=True)
@@ -66,19 +70,19 @@ COMMANDS = {
         "train a translator",
         "source=renders target=photos out=runs/fit translator=cyclegan budget=5m",
         "source target out",
-        f"translator task fit {_TRAINING}",
+        f"translator task fit survival {_TRAINING}",
     ),
     "translate": Command(
         "write a translated data set, labels included",
         "model=runs/fit source=renders out=renders_as_photos",
         "model source out",
-        f"copies direction format tile batch seed {_HARDWARE}",
+        f"copies direction format survival tile batch seed {_HARDWARE}",
     ),
     "train": Command(
         "train a task network",
         "source=renders_as_photos out=runs/model budget=2m",
         "source out",
-        f"target task align train {_TRAINING}",
+        f"target model task align fallback joint translator fit train survival {_TRAINING}",
     ),
     "predict": Command(
         "write predictions for unlabelled images",

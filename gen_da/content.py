@@ -1,15 +1,13 @@
 """Attaches the content losses that the settings ask for to any translator's phases."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from copy import deepcopy
+from contextlib import nullcontext
 from dataclasses import replace
 
 import torch
-from torch import Tensor, nn
-from torch.func import functional_call
+from torch import Tensor
 
 from gen_da.engine.phase import Losses, Phase, Step
+from gen_da.joint import PrivateStem, evaluating, fitted
 from gen_da.nn import losses
 from gen_da.nn.pixels import with_channels
 from gen_da.sample import Sample
@@ -20,23 +18,14 @@ from gen_da.translator import Learned, Translator, Workshop
 JUDGE_READY = 1.0
 
 
-@contextmanager
-def evaluating(module: nn.Module) -> Iterator[None]:
-    """Keep a network's batch statistics out of another network's update."""
-    module.eval()
-    try:
-        yield
-    finally:
-        module.train()
-
-
 def training_phases(translator: Translator, workshop: Workshop) -> list[Phase]:
-    phases = translator.phases(workshop)
     if not isinstance(translator.settings, Learned):
-        return phases
+        return translator.phases(workshop)
     weights = translator.settings.content
     lpips = losses.Lpips(weights.lpips_backbone) if weights.lpips else None
-    semantic = weights.semantic > 0 and workshop.task is not None
+    if weights.semantic and workshop.task is not None:
+        shared = workshop.joint if weights.judge == "both" else None
+        workshop.judge = shared or (workshop.task, workshop.task.network())
 
     def content(step: Step) -> Losses:
         source, fake, terms = step.source, step.translated, {}
@@ -52,7 +41,7 @@ def training_phases(translator: Translator, workshop: Workshop) -> list[Phase]:
             terms["lpips"] = weights.lpips * lpips(source.image, fake).mean()
         if weights.identity:
             terms["identity"] = weights.identity * _identity(translator, step)
-        if semantic:
+        if workshop.judge and step.index % weights.judge_every == 0:
             terms["semantic"] = weights.semantic * semantic_loss(workshop, replace(source, image=fake))
         return terms
 
@@ -62,10 +51,11 @@ def training_phases(translator: Translator, workshop: Workshop) -> list[Phase]:
             fresh = "translated" in step.shared and step.translated.requires_grad
             return own | content(step) if fresh else own
 
-        return replace(phase, loss=loss, uses=[*phase.uses, *([lpips] if lpips else [])])
+        return replace(phase, loss=loss, uses=[*phase.uses, *([lpips] if lpips else []), *(workshop.joint or ())[1:]])
 
-    phases = [attached(phase) for phase in phases]
-    return [*phases, _judge_phase(workshop, weights)] if semantic else phases
+    phases = [attached(phase) for phase in translator.phases(workshop)]
+    own_judge = workshop.judge not in (None, workshop.joint)
+    return [*phases, _judge_phase(workshop, weights)] if own_judge else phases
 
 
 def _identity(translator: Translator, step: Step) -> Tensor:
@@ -77,38 +67,58 @@ def _identity(translator: Translator, step: Step) -> Tensor:
     return loss
 
 
+def judged(workshop: Workshop, batch: Sample) -> Tensor:
+    """The judge's output for a batch of the translator's."""
+    assert workshop.judge is not None
+    task, judge = workshop.judge
+    with evaluating(judge):
+        return judge(fitted(batch.image, task), batch.pose)
+
+
 def semantic_loss(workshop: Workshop, batch: Sample) -> Tensor:
     """The task's own loss on `batch` in the judge's eyes, or zero while the judge is not ready."""
-    assert workshop.task is not None
-    with evaluating(workshop.judge):
-        loss = workshop.task.loss(workshop.judge(batch.image, batch.pose), batch)
-    return loss * workshop.judge.get_buffer("ready")
+    assert workshop.judge is not None
+    task, judge = workshop.judge
+    return task.loss(judged(workshop, batch), batch) * getattr(judge, "ready", 1)
 
 
 def _judge_phase(workshop: Workshop, weights: Content) -> Phase:
-    task, judge = workshop.task, workshop.judge
-    assert task is not None
+    assert workshop.judge is not None
+    task, judge = workshop.judge
     judge.register_buffer("ready", torch.tensor(weights.judge == "both"))
-    name, first = next((name, layer) for name, layer in judge.named_modules() if isinstance(layer, nn.Conv2d))
-    private = [deepcopy(first)] if weights.private_stem else []
+    stems = [PrivateStem(judge)] if weights.private_stem and weights.judge == "both" else []
 
     def learn(step: Step) -> Losses:
-        source = replace(step.source, image=with_channels(step.source.image, task.problem.channels))
-        stem: dict[str, Tensor] = {
-            f"{name}.{key}": value for layer in private for key, value in layer.named_parameters()
-        }
-        if weights.judge == "source" or "translated" not in step.shared:
-            terms = {"source": task.loss(functional_call(judge, stem, (source.image, source.pose)), source)}
-        else:
-            fake = with_channels(step.translated, task.problem.channels)
-            if private:
-                outputs = functional_call(judge, stem, (source.image, source.pose)), judge(fake, source.pose)
-            else:  # one batch, so that the running statistics are those that both halves were normalised with
-                pose = None if source.pose is None else source.pose.repeat(2, 1)
-                outputs = judge(torch.cat([source.image, fake]), pose).chunk(2)
-            terms = {"source": task.loss(outputs[0], source), "translated": task.loss(outputs[1], source)}
+        source, seen = step.source, {"source": step.source.image}
+        if weights.judge == "both" and "translated" in step.shared:
+            seen["translated"] = step.translated
+        # One batch, so that the running statistics are those that both halves were normalised with.
+        images = torch.cat([fitted(images, task) for images in seen.values()])
+        with stems[0].reading(judge, len(source.image)) if stems else nullcontext():
+            outputs = judge(images, None if source.pose is None else source.pose.repeat(len(seen), 1))
+        terms = {name: task.loss(output, source) for name, output in zip(seen, outputs.chunk(len(seen)), strict=True)}
         if weights.judge == "source":
             judge.get_buffer("ready").copy_(terms["source"] < JUDGE_READY)
         return terms
 
-    return replace(task.phase(judge), name="judge", loss=learn, trains=[judge, *private])
+    return replace(task.phase(judge), name="judge", loss=learn, trains=[judge, *stems], every=weights.judge_every)
+
+
+def learns_the_source_too(translator: Translator) -> bool:
+    """PixelDA's guard against a generator and a task network that agree to swap two classes."""
+    content = translator.settings.content if isinstance(translator.settings, Learned) else Content()
+    return content.semantic > 0 and content.judge == "both"
+
+
+def with_private_stem(translator: Translator, workshop: Workshop, phase: Phase, untranslated: int) -> Phase:
+    """A joint task network's phase, with its own first layer for the untranslated images if the settings ask."""
+    if not (workshop.joint and learns_the_source_too(translator) and translator.settings.content.private_stem):
+        return phase
+    network = workshop.joint[1]
+    stem = PrivateStem(network)
+
+    def learn(step: Step) -> Losses:
+        with stem.reading(network, untranslated):
+            return phase.loss(step)
+
+    return replace(phase, loss=learn, trains=[*phase.trains, stem])

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -41,3 +41,21 @@ def read_json(path: Path, version: int) -> dict[str, Any]:
     if newer:
         raise InputError(f"{path} has format {content['format']}; this gen-da reads up to {version}. Upgrade gen-da.")
     return content
+
+
+class Journal:
+    """JSON values by name, which are added to as work gets done. A kill loses at most the last addition."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def add(self, values: Mapping[str, Any]) -> None:
+        with self.path.open("a") as file:
+            file.write(f"\n{json.dumps(values)}")
+
+    def read(self) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        for line in self.path.read_bytes().splitlines() if self.path.exists() else ():
+            with suppress(ValueError):  # cut short
+                values |= json.loads(line)
+        return values

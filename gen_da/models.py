@@ -33,6 +33,7 @@ class TranslatorCard:
     source_window: Window = None
     target_window: Window = None
     steps: int = 0
+    kept: int | None = None  # the step whose weights these are
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,15 @@ class Restyler:
             result = _with_detail(result, small, full)
         return result.clamp(0, 1).cpu(), {name: values[:count].float().cpu() for name, values in scores.items()}
 
+    @torch.no_grad()
+    def afresh(self, images: Tensor, scale: float) -> Tensor:
+        """A training batch restyled on its device, with new noise. The translator meets it `scale` times as large."""
+        full = with_channels(images, self.channels[0])
+        seen = self.hardware.images(resize(full, [max(1, round(side * scale)) for side in full.shape[-2:]]))
+        with self.hardware.autocast():
+            result = self.translator.restyle(seen).float()
+        return (_with_detail(result, seen, full) if scale < 1 else resize(result, full.shape[-2:])).clamp(0, 1)
+
     def each(self, images: Sequence[Tensor], keys: Sequence[Key]) -> list[Tensor]:
         """A few images of any sizes, restyled."""
         results: dict[int, Tensor] = {}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 IGNORE = 255
 
@@ -47,7 +48,22 @@ def stack(samples: Sequence[Sample]) -> Sample:
         if first is not None:
             values = [getattr(sample, name) for sample in samples]
             ragged = name in ("boxes", "keypoints")
-            fields[name] = torch.nn.utils.rnn.pad_sequence(values, True, -1.0) if ragged else torch.stack(values)
+            fields[name] = pad_sequence(values, True, -1.0) if ragged else torch.stack(values)
+    return Sample(**fields)
+
+
+def joined(batches: Sequence[Sample]) -> Sample:
+    """Batches as one, with the labels that they all have."""
+    if len(batches) == 1:
+        return batches[0]
+    fields = {}
+    for name in vars(batches[0]):
+        parts = [getattr(batch, name) for batch in batches]
+        if all(part is not None for part in parts):
+            ragged = name in ("boxes", "keypoints")
+            fields[name] = (
+                pad_sequence([row for part in parts for row in part], True, -1.0) if ragged else torch.cat(parts)
+            )
     return Sample(**fields)
 
 

@@ -18,6 +18,7 @@ Start = Annotated[float, Field(ge=0, lt=1)]  # a share of the run
 Side = Annotated[int, Field(ge=8)]
 Arm = Literal["source_only", "self_trained", "translated", "adapted", "oracle"]
 T = TypeVar("T")
+DEFAULT_ALIGN = ("self_training",)
 
 
 def _seconds(value: Any) -> float:
@@ -51,7 +52,7 @@ class Options:
 
 @dataclass(frozen=True, kw_only=True)
 class Optimizer(Options):
-    kind: Literal["adam", "adamw", "sgd"] = "adam"
+    kind: Literal["adam", "adamw", "sgd", "muon"] = "adam"  # muon leaves biases and narrow layers to AdamW
     rate: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 2e-3
     betas: tuple[Share, Share] = (0.0, 0.99)  # SGD takes the first as its momentum
     weight_decay: Weight = 0.0
@@ -84,6 +85,7 @@ class Content(Options):
     mind: Weight = 0.0
     identity: Weight = 0.0
     judge: Literal["source", "both"] = "both"  # what the semantic loss's task network learns from
+    judge_every: Count = 1  # steps between uses of the semantic loss
     private_stem: bool = False  # the judge has a separate first layer for untranslated images
     lpips_backbone: str = "vgg16.tv_in1k"  # a timm name, or a file of VGG-16 weights
 
@@ -111,11 +113,11 @@ class Choice(Options):
 class Choices(Options):
     """Plug-ins that work together, with changed settings by name."""
 
-    name: Annotated[tuple[str, ...], BeforeValidator(lambda value: _listed(value or ()))] = ()
+    name: Annotated[tuple[str, ...] | None, BeforeValidator(lambda value: _listed(value or ()))] = None  # unsaid
     options: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def each(self) -> list[Choice]:
-        return [Choice(name=name, options=self.options.get(name, {})) for name in sorted(set(self.name))]
+        return [Choice(name=name, options=self.options.get(name, {})) for name in sorted(set(self.name or ()))]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,6 +133,7 @@ class Training(Options):
 @dataclass(frozen=True, kw_only=True)
 class Fitting(Training):
     mirror: bool = False  # flip the translator's training crops at random
+    keep: Literal["best", "last"] = "best"  # which checkpoint becomes the translator
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,13 +154,17 @@ class Settings(Options):
     model: Path | None = None
     out: Path | None = None
 
-    translator: Choice = Choice(name="pixelda")
+    translator: Choice = Choice(name="structgan")
     task: Choice = Choice()
     align: Choices = Choices()
     arms: Annotated[tuple[Arm, ...] | None, BeforeValidator(_listed), Field(min_length=1)] = None
     fit: Fitting = Fitting()
     train: Training = Training()
+    joint: bool = False
+    fallback: bool | None = None  # None: for the default alignment, and not for one that was asked for
     fid: Fid = Fid()
+    survival: bool = True
+    lpips: bool = False
 
     budget: Annotated[str, BeforeValidator(_positive_time)] | None = None
     seed: Whole = 0

@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from gen_da.data import Images
+from gen_da.data import Images, ImageSet, spread
 from gen_da.engine.hardware import Hardware
 from gen_da.engine.view import View, shrunk
 from gen_da.sample import LabelSpace
 from gen_da.settings import Settings, Training
+from gen_da.translator import SMALL_TARGET
 
+BLANK = 0.35  # the share of a drawing that is its ground
 SMALL_SIDE = 64  # images up to this short side are used as they are, and suit the small networks
 SAME_SCALE = 1.5  # domains whose short sides differ by less than this factor are not rescaled
 
@@ -54,9 +56,47 @@ def translator_view(training: Training, labels: LabelSpace, source: Images, targ
     return View(_scaled(size, short), whole=True, resolution=short if short < min(size) else None)
 
 
-def are_symbols(labels: LabelSpace, view: View) -> bool:
-    """Small images with a class or no label, such as digits. Unlike a scene's, their negative means the same."""
-    return view.whole and view.resolution is None and not (labels.spatial or labels.columns)
+def translator_cases(source: ImageSet, target: Images, view: View) -> list[str]:
+    """Which of the `when` blocks of a translator's config apply.
+
+    crops: it trains on parts of larger images.
+    symbols: small images with a class or no label, such as digits. Unlike a scene's, their negative means the same.
+    drawings: symbols on a blank ground. drawn_target: the target's are too.
+    many_symbols: symbols with a target too large for a critic to memorise.
+    """
+    if not view.whole:
+        return ["crops"]
+    if view.resolution or source.labels.spatial or source.labels.columns:
+        return []
+    drawings = _are_drawings(source)
+    found = {
+        "drawings": drawings,
+        "drawn_target": drawings and _are_drawings(target),
+        "many_symbols": len(target) >= SMALL_TARGET,
+    }
+    return ["symbols", *(case for case, applies in found.items() if applies)]
+
+
+def _are_drawings(images: Images) -> bool:
+    """Whether most of the images are for a good part of one flat colour."""
+    pixels = (images[index].image.flatten(1) for index in spread(images, 64))
+    blank = [
+        ((values - values.quantile(share, 1, True)).abs() < 0.015).all(0).float().mean()
+        for values in pixels
+        for share in (0.2, 0.8)
+    ]
+    return bool(np.median(np.reshape(blank, (-1, 2)).max(1)) > BLANK)
+
+
+def task_cases(labels: LabelSpace, view: View, target: Images | None) -> list[str]:
+    """Which of the `when` blocks of an alignment's config apply."""
+    found = {
+        "small": view.whole and min(view.size) <= SMALL_SIDE,
+        "masks": labels.spatial,
+        "binary_masks": labels.spatial and len(labels.classes) <= 2,
+        "numbers": bool(labels.columns),
+    }
+    return [case for case, applies in found.items() if applies]
 
 
 def task_view(

@@ -92,6 +92,10 @@ class Task:
     def loss(self, output: Tensor, batch: Sample) -> Tensor:
         raise NotImplementedError
 
+    def class_weights(self, shares: Tensor) -> Tensor:
+        """What the loss weighs each class by, when the classes have these shares of the labels."""
+        return shares.new_ones(shares.shape)
+
     def pseudo_labelled(self, output: Tensor, batch: Sample) -> Sample:
         """`batch`, labelled with what `output` predicts."""
         raise NotImplementedError

@@ -1,8 +1,7 @@
 """The contract of a translator plug-in."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import torch
@@ -65,12 +64,8 @@ class Workshop:
     batch: int
     target_count: int
     task: Task | None  # None when the source has no labels
-
-    @cached_property
-    def judge(self) -> Network:
-        """The task network behind the semantic loss. It is trained when `content.semantic` is set."""
-        assert self.task is not None
-        return self.task.network()
+    joint: tuple[Task, Network] | None = None  # the task network that learns along, under joint=true
+    judge: tuple[Task, Network] | None = None  # the one behind the semantic loss, when that is on
 
     def adversary(
         self,
@@ -87,13 +82,19 @@ class Workshop:
         critic = critic or PatchCritic(channels, settings.critic, self.context.size, self.context.effort)
         return Adversary(critic, rules, (self.batch, channels, *(size or self.context.size)))
 
-    def two_way_game(self, translator: "Translator", generate: Callable[[Step], Losses]) -> list[Phase]:
-        """The phases of a method with a critic per domain.
+    def two_way_game(
+        self,
+        translator: "Translator",
+        generate: Callable[[Step], Losses],
+        critics: Sequence[nn.Module | None] = (None, None),
+    ) -> list[Phase]:
+        """The phases of a method with a critic per domain: the generators', the target critic's and the source's.
 
         `generate` sets `step.translated` and `step.shared["reversed"]`, and returns its other losses.
         """
         settings = translator.settings
-        target, source = self.adversary(settings), self.adversary(settings, self.context.source_channels)
+        source = self.adversary(settings, self.context.source_channels, critics[0])
+        target = self.adversary(settings, critic=critics[1])
 
         def fool_both(step: Step) -> Losses:
             losses = generate(step)
@@ -122,6 +123,7 @@ class Translator(nn.Module):
     two_way: ClassVar[bool] = False  # whether `reverse` works
     keeps_geometry: ClassVar[bool] = True  # whether masks and boxes still fit the result
     needs_labels: ClassVar[bool] = False
+    appetite: ClassVar[float] = 3.5  # the time that a run gives it, for each unit that a plain arm gets
 
     code_size = 0  # the noise that `forward` takes; with none, an image has one restyling
     field_channels = 0
@@ -140,12 +142,16 @@ class Translator(nn.Module):
         """Target images restyled as the source."""
         raise NotImplementedError
 
-    def prepare(self, references: Iterable[Tensor]) -> None:
-        """Called once before training with REFERENCES target images (repeated if need be): fetch or measure here."""
+    def prepare(self, references: Iterable[Tensor], sources: Iterable[Tensor]) -> None:
+        """Called once before training with REFERENCES images of the target and of the source (repeated if need be)."""
 
     def phases(self, workshop: Workshop) -> list[Phase]:
         """How to train. The content losses join whichever phase sets `step.translated`."""
         return []
+
+    def beside(self, workshop: Workshop, phase: Phase) -> Phase:
+        """The task network's phase under joint=true, for a method that changes it."""
+        return phase
 
     def assess(self, image: Tensor, noise: Noise) -> dict[str, Tensor]:
         """Scores per image for the translated set's manifest."""

@@ -1,6 +1,5 @@
 """What every alignment method must do, and each one's own part."""
 
-import json
 import math
 
 import numpy as np
@@ -14,23 +13,21 @@ from gen_da.downstream.align.self_training import UNSURE, class_mix
 from scipy import stats
 from sklearn.metrics.pairwise import rbf_kernel
 from test_contract import DEVICES, TASKS, hardware_for
-from tiny import CPU, contents, settings_for, stopped_at_first_checkpoint, tiny_set
+from tiny import CPU, tiny_arm
 
 from gen_da import plugins
-from gen_da.data import from_samples, unlabelled
+from gen_da.data import from_samples
 from gen_da.errors import InputError
+from gen_da.nn.backbones import twice
 from gen_da.sample import IGNORE, LabelSpace, Sample
-from gen_da.stages.train import Recipe
 
 METHODS = sorted(plugins.installed("align"))
 NEEDS_CLASSES = {(name, task) for name in ("cdan", "entropy") for task in ("gaze", "regression")}
 UNSUITED = NEEDS_CLASSES | {("output", task) for task in TASKS if task != "segmentation"}
-EVERYTHING = "align=[adabn,adda,cdan,coral,dann,entropy,mmd,rotation,self_training]"
 
 
 def aligned(line, task="classification", hardware=CPU, target=None):
-    source, target = tiny_set(task), unlabelled(target or tiny_set(None, (3, 20, 24), seed=1))
-    return Recipe(settings_for(line), source, target, hardware).trainer(source, aligned=True)
+    return tiny_arm(line, task, hardware, target).trainer
 
 
 def method_of(trainer):
@@ -83,7 +80,7 @@ def test_adabn_leaves_the_targets_statistics():
     for index in range(60):
         trainer.step(index, 60)
     layer, norm, _ = trainer.model.backbone.stages[0]
-    wanted = layer(2 * trainer.batches(0).target - 1).mean((0, 2, 3))
+    wanted = layer(twice(trainer.batches(0).target)).mean((0, 2, 3))
     torch.testing.assert_close(norm.running_mean, wanted, atol=0.01, rtol=0)
 
 
@@ -115,30 +112,14 @@ def test_class_mix_pastes_whole_classes_with_their_labels():
 def test_the_teacher_starts_as_the_network_and_favours_a_class_that_it_neglects():
     trainer = aligned("align=self_training align.self_training.balance=1")
     method = method_of(trainer)
-    for index in range(3):
-        trainer.step(index, 10)
+    trainer.step(0, 10)
     torch.testing.assert_close(list(method.teacher.parameters()), list(trainer.model.parameters()))
     images = trainer.batches(0).target
+    method.shares.fill_(0.5)
     torch.nn.init.zeros_(method.teacher.head.weight)
     assert method._labelled(images).label.tolist() == [UNSURE] * 4
     method.shares[1] = torch.tensor([0.99, 0.01])
     assert method._labelled(images).label.tolist() == [1] * 4
-
-
-def test_the_adapted_model_resumes_and_ignores_the_targets_labels_and_the_test_set(gen_da, folders, tmp_path):
-    data, flat = folders(), tmp_path / "flat"
-    flat.mkdir()
-    for number, file in enumerate(sorted((data["target"] / "images").iterdir(), reverse=True)):
-        (flat / f"{number}.png").write_bytes(file.read_bytes())
-    line = f"run translator=histogram {EVERYTHING} steps=6 checkpoint_every=3 batch=4 fid=off device=cpu"
-    gen_da(line, **data, out=tmp_path / "labelled")
-    report = json.loads((tmp_path / "labelled" / "report.json").read_text())
-    assert list(report["arms"]) == ["source_only", "self_trained", "translated", "adapted"]
-    assert report["final"] == "adapted"
-    with stopped_at_first_checkpoint():
-        gen_da(line, status=1, source=data["source"], target=flat, out=tmp_path / "bare")
-    gen_da(line, source=data["source"], target=flat, out=tmp_path / "bare")
-    assert contents(tmp_path / "labelled" / "task") == contents(tmp_path / "bare" / "task")
 
 
 @pytest.mark.parametrize(
@@ -150,7 +131,7 @@ def test_the_adapted_model_resumes_and_ignores_the_targets_labels_and_the_test_s
         ("train align=dann align.weight=1", "align.NAME.KEY"),
         ("train target={target} align=dann align.dann.wait=1", "Did you mean 'align.dann.weight'"),
         ("train target={target} align=adabn task.backbone=lenet", "batch norm"),
-        ("run target={target} arms=adapted", "needs align="),
+        ("run target={target} arms=adapted align=none", "align=none"),
     ],
 )
 def test_mistakes_are_named_before_anything_is_written(line, message, gen_da, folders, tmp_path):

@@ -26,7 +26,7 @@ def test_help_has_an_example_that_parses(name, gen_da):
         (f"run {PATHS} budgte=1m", "'budget'"),
         (f"run {PATHS} fit.step=1", "'fit.steps'"),
         (f"run {PATHS} translator=cylegan", "'cyclegan'"),
-        (f"run {PATHS} translator.blokcs=3", "'translator.blocks'"),
+        (f"run {PATHS} translator.textur=3", "'translator.texture'"),
         (f"run {PATHS} translator.adversarial.loss=hing", "'hinge'"),
         (f"run {PATHS} task=segmentaton", "'segmentation'"),
         (f"run {PATHS} experiment=pixelda", "'pixelda_paper'"),

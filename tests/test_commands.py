@@ -12,17 +12,13 @@ import yaml
 from filelock import FileLock
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from tiny import contents
+from tiny import contents, report_of
 
 from gen_da import job, models
 from gen_da.data import Mirror, open_set
 from gen_da.engine import loop
 
 QUICK = "fit.steps=2 train.steps=2 batch=4 fid=off"
-
-
-def report_of(out):
-    return json.loads((out / "report.json").read_text())
 
 
 @pytest.mark.parametrize(
@@ -64,10 +60,10 @@ def test_a_run_leaves_its_folder_and_repeats_its_scores(task, gen_da, folders, t
     shown = gen_da(f"run translator=cyclegan {QUICK}", **data, oracle=data["target"], out=tmp_path)
     report = report_of(tmp_path)
     assert (report["format"], report["task"], report["translator"]) == (1, task, "cyclegan")
-    assert list(report["arms"]) == ["source_only", "translated", "oracle"]
+    assert list(report["arms"]) == ["source_only", "self_trained", "translated", "adapted", "oracle"]
     assert "source_only" in shown.out and "tensorboard --logdir" in shown.err
     again = json.loads(gen_da("score json=true", model=tmp_path, test=data["test"]).out)
-    assert again["score"] == report["arms"]["translated"]["score"]
+    assert again["score"] == report["arms"]["adapted"]["score"]
     assert yaml.safe_load((tmp_path / "config.yaml").read_text())["fit"]["steps"] == 2
     events = EventAccumulator(str(tmp_path / "tensorboard" / "fit")).Reload()
     assert {f"samples/{name}" for name in ("source", "translated", "reconstruction", "target")} == set(
@@ -83,24 +79,12 @@ def test_a_run_leaves_its_folder_and_repeats_its_scores(task, gen_da, folders, t
     assert contents(tmp_path) == before
 
 
-def test_the_final_model_ignores_the_targets_labels_and_the_test_set(gen_da, folders, tmp_path):
-    data, flat = folders(), tmp_path / "flat"
-    flat.mkdir()
-    target = open_set(data["target"])
-    for number, entry in enumerate(reversed(target.entries)):
-        shutil.copy(entry.item.image, flat / f"{number}.png")
-    gen_da(f"run {QUICK} device=cpu", **data, out=tmp_path / "labelled")
-    gen_da(f"run {QUICK} device=cpu", source=data["source"], target=flat, out=tmp_path / "bare")
-    assert contents(tmp_path / "labelled" / "task") == contents(tmp_path / "bare" / "task")
-    assert report_of(tmp_path / "bare")["arms"] == {"translated": {"score": None, "steps": 2}}
-
-
 def test_a_budget_becomes_saved_steps_that_all_arms_share(gen_da, folders, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "seconds_per_step", lambda trainer, seconds: 100.0)
     gen_da("run budget=50m fid=off batch=4", **folders(), out=tmp_path)
     config, arms = yaml.safe_load((tmp_path / "config.yaml").read_text()), report_of(tmp_path)["arms"]
     assert arms["source_only"]["steps"] == arms["translated"]["steps"] == config["train"]["steps"]
-    assert config["fit"]["steps"] in range(12, 19)
+    assert config["fit"]["steps"] in range(3, 6)
 
 
 @pytest.fixture

@@ -2,14 +2,12 @@
 
 import pytest
 import torch
-from tiny import CPU, OFFLINE, contents, settings_for, stopped_at_first_checkpoint, tiny_fit, tiny_set
+from tiny import CPU, OFFLINE, contents, stopped_at_first_checkpoint, tiny_arm, tiny_fit
 
 from gen_da import models, plugins
-from gen_da.data import unlabelled
 from gen_da.engine.hardware import Hardware
 from gen_da.errors import InputError
 from gen_da.restyle import Restyler
-from gen_da.stages.train import Recipe
 from gen_da.translator import Learned
 
 TRANSLATORS, TASKS = sorted(plugins.installed("translator")), sorted(plugins.installed("task"))
@@ -41,8 +39,7 @@ def test_a_translator_steps_on_another_device_without_the_host(name, device):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("task", TASKS)
 def test_a_task_steps_on_another_device_without_the_host(task, device):
-    source = tiny_set(task)
-    trainer = Recipe(settings_for(), source, unlabelled(source), hardware_for(device)).trainer(source)
+    trainer = tiny_arm("", task, hardware_for(device)).trainer
     assert trainer.step(0, 1)["task/supervised"].device.type == device
 
 

@@ -1,3 +1,4 @@
+import signal
 from types import SimpleNamespace
 
 import pytest
@@ -8,6 +9,7 @@ from torch import nn
 from gen_da.engine import feed, loop
 from gen_da.engine.checkpoints import Checkpoints
 from gen_da.engine.feed import Feed
+from gen_da.engine.muon import orthogonalised
 from gen_da.engine.phase import Phase, Step, rate_factor
 from gen_da.engine.trainer import Trainer
 from gen_da.engine.view import View
@@ -32,7 +34,7 @@ def line_fitter(broken_from=10**9, **timing):
 
 
 def train(trainer, folder, steps=100):
-    loop.train(trainer, steps, Checkpoints(folder), title="fit", log=SILENT, checkpoint_every=20)
+    loop.train(trainer, steps, Checkpoints(folder), title="fit", log=SILENT, every=20)
     return trainer.average.weight.item()
 
 
@@ -108,3 +110,23 @@ def test_an_epoch_shows_each_image_once():
     epochs = [torch.cat([batches(step).image for step in range(start, start + 3)]).sum((1, 2, 3)) for start in (0, 3)]
     assert torch.equal(epochs[0].sort().values, epochs[1].sort().values) and len(epochs[0].unique()) == 12
     assert not torch.equal(*epochs)
+
+
+@pytest.mark.parametrize("shape", [(16, 40), (40, 16)])
+def test_muon_keeps_the_directions_of_a_gradient_and_evens_out_their_sizes(shape):
+    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    inner = left.T @ orthogonalised(matrix) @ right.T
+    assert ((inner.diagonal() > 0.6) & (inner.diagonal() < 1.25)).all()
+    torch.testing.assert_close(inner, inner.diagonal().diag(), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_before_it_stops(stop, tmp_path):
+    def watch(done):
+        if done == 33:
+            signal.raise_signal(stop)
+
+    with pytest.raises(KeyboardInterrupt):
+        loop.train(line_fitter(), 100, Checkpoints(tmp_path), title="fit", log=SILENT, watch=watch)
+    assert Checkpoints(tmp_path).latest()[0] == 34

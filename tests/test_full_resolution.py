@@ -26,7 +26,7 @@ def grey_levels(first, second):
     return 255 * (first - second).abs().mean().item()
 
 
-@pytest.mark.parametrize("name", ["cut", "cyclegan", "dcan", "pixelda", "simgan", "unit"])
+@pytest.mark.parametrize("name", ["cut", "cyclegan", "dcan", "pixelda", "simgan", "structgan", "unit"])
 def test_tiles_equal_the_whole(name):
     trainer = tiny_fit(name, channels=(3, 3)).trainer
     trainer.step(9, 10)

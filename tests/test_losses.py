@@ -129,7 +129,7 @@ def test_dcan_gives_the_features_the_targets_moments():
 def test_fda_equals_the_swap_in_a_whole_fourier_transform():
     model = tiny_fit("fda", "translator.beta=0.15", channels=(3, 3)).trainer.model
     image, reference = torch.rand(2, 3, 18, 22)
-    model.prepare([reference] * len(model.amplitudes))
+    model.prepare([reference] * len(model.amplitudes), [])
     ours, theirs = np.fft.fft2(image.numpy()), np.fft.fft2(reference.numpy())
     low = (np.abs(np.fft.fftfreq(18, 1 / 18)) < 2.5)[:, None] & (np.abs(np.fft.fftfreq(22, 1 / 22)) < 2.5)
     wanted = np.fft.ifft2(np.where(low, np.abs(theirs), np.abs(ours)) * np.exp(1j * np.angle(ours))).real
@@ -139,7 +139,7 @@ def test_fda_equals_the_swap_in_a_whole_fourier_transform():
 def test_histogram_matching_gives_each_pixel_the_references_value_of_its_rank():
     model = tiny_fit("histogram", channels=(1, 1)).trainer.model
     image, reference = torch.rand(1, 40, 50), torch.rand(1, 30, 30) ** 3
-    model.prepare([reference] * len(model.quantiles))
+    model.prepare([reference] * len(model.quantiles), [])
     ranks = (image.flatten().argsort().argsort() + 0.5) / image.numel()
     wanted = np.quantile(reference.numpy(), ranks.numpy())
     np.testing.assert_allclose(model.restyle(image[None]).flatten().numpy(), wanted, atol=0.02)

@@ -15,8 +15,9 @@ from gen_da.engine.view import View
 from gen_da.nn.augment import warp
 from gen_da.sample import IGNORE, LabelSpace, Sample, stack
 from gen_da.settings import Augment
+from gen_da.stages.arm import Arm, Diet
 from gen_da.stages.predict import predictions
-from gen_da.stages.train import Recipe
+from gen_da.stages.recipe import Recipe
 
 WILD = Augment(rotate=30, zoom=0.3, stretch=0.2, shear=0.2, shift=0.1, mirror=True)
 
@@ -132,6 +133,6 @@ def test_timm_backbones_of_every_family_train(task, backbone):
     source = tiny_set(task, (1, 70, 72), count=4)
     settings = settings_for(f"task.backbone={backbone} task.pretrained=false size=64 batch=2")
     recipe = Recipe(settings, source, None, CPU)
-    trainer = recipe.trainer(source)
+    trainer = Arm(recipe, Diet(source), "arm").trainer
     assert trainer.step(0, 1)["task/supervised"].isfinite()
     assert len(list(predictions(recipe.task, trainer.average, source, CPU))) == 4

@@ -1,5 +1,6 @@
 """Tiny seeded data sets, and the methods built on them."""
 
+import json
 from unittest.mock import patch
 
 import torch
@@ -9,7 +10,9 @@ from gen_da.data import from_samples, unlabelled
 from gen_da.engine.checkpoints import Checkpoints
 from gen_da.engine.hardware import Hardware
 from gen_da.sample import LabelSpace, Sample
+from gen_da.stages.arm import Arm, Diet
 from gen_da.stages.fit import Fit
+from gen_da.stages.recipe import Recipe
 
 CPU = Hardware(torch.device("cpu"))
 SPACES = {
@@ -50,6 +53,16 @@ def settings_for(line=""):
 def tiny_fit(name, line="", task="classification", channels=(1, 3), size=(18, 22), hardware=CPU):
     source, target = tiny_set(task, (channels[0], *size)), unlabelled(tiny_set(None, (channels[1], *size), seed=1))
     return Fit(settings_for(f"translator={name} {OFFLINE.get(name, '')} {line}"), source, target, hardware)
+
+
+def tiny_arm(line="", task="classification", hardware=CPU, target=None, **diet):
+    settings, source = settings_for(line), tiny_set(task)
+    recipe = Recipe(settings, source, unlabelled(target or tiny_set(None, (3, 20, 24), seed=1)), hardware)
+    return Arm(recipe, Diet(source, joint=settings.joint, aligned=bool(recipe.methods), **diet), "arm")
+
+
+def report_of(out):
+    return json.loads((out / "report.json").read_text())
 
 
 def contents(folder):

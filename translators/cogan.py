@@ -1,18 +1,21 @@
 """CoGAN (Liu and Tuzel 2016): two GANs that share their abstract layers draw one content in two styles."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
-from gen_da.content import evaluating
 from gen_da.engine.phase import Losses, Phase, Step
+from gen_da.joint import SharedCritics, evaluating
 from gen_da.nn.blocks import activated, conv
 from gen_da.nn.losses import l1
 from gen_da.nn.pixels import resize, signed
+from gen_da.sample import Sample
 from gen_da.settings import Adversarial, Count, Weight, Whole
+from gen_da.task import Task
 from gen_da.translator import Context, Learned, Noise, Translator, Workshop
 
 SOURCE, TARGET = 0, 1
@@ -94,8 +97,7 @@ class CoGAN(Translator):
         pair = self.pair(torch.randn(count, self.settings.latent, device=next(self.parameters()).device))
         return {"sampled_source": pair[SOURCE], "sampled_target": pair[TARGET]}
 
-    def phases(self, workshop: Workshop) -> list[Phase]:
-        settings, task = self.settings, workshop.task
+    def _critics(self, workshop: Workshop) -> "Critics":
         if self.paper:
             stems = [nn.Sequential(nn.Conv2d(channels, 20, 5), nn.MaxPool2d(2)) for channels in self.channels]
             shared = nn.Sequential(
@@ -104,14 +106,18 @@ class CoGAN(Translator):
         else:
             stems = [nn.Sequential(*self._reader(channels)[:2]) for channels in self.channels]
             shared = nn.Sequential(*self._reader(1)[2:])
-        width = 500 if self.paper else 8 * self.width
         readers = [nn.Sequential(Canvas(self.canvas), stem, shared) for stem in stems]
-        verdict = nn.Linear(width, 1)
+        return Critics(
+            readers, 500 if self.paper else 8 * self.width, workshop.task if self.settings.classifier else None
+        )
+
+    def phases(self, workshop: Workshop) -> list[Phase]:
+        settings = self.settings
+        critics = SharedCritics(*workshop.joint) if workshop.joint else self._critics(workshop)
         adversaries = [
-            workshop.adversary(settings, channels, nn.Sequential(reader, verdict), self.canvas)
-            for channels, reader in zip(self.channels, readers, strict=True)
+            workshop.adversary(settings, channels, critic, self.canvas)
+            for channels, critic in zip(self.channels, critics.critics(), strict=True)
         ]
-        classifier = [nn.Linear(width, task.outputs)] if task is not None and settings.classifier else []
 
         def generate(step: Step) -> Losses:
             step.shared["latent"] = torch.randn(workshop.batch, settings.latent, device=step.target.device)
@@ -124,11 +130,9 @@ class CoGAN(Translator):
             reals, pair = (step.source.image, step.target), (step.shared["source"], step.shared["target"])
             games = [adversaries[at].judge(resize(reals[at], self.canvas), pair[at], step.index) for at in (0, 1)]
             losses = {name: (games[SOURCE][name] + games[TARGET][name]) / 2 for name in games[SOURCE]}
-            apart = (readers[SOURCE](pair[SOURCE]) - readers[TARGET](pair[TARGET])).float()
-            losses["pair_features"] = settings.pair_features * apart.square().sum(1).mean()
-            if task is not None and classifier:
-                output = classifier[0](readers[SOURCE](step.source.image))
-                losses["classifier"] = settings.classifier * task.loss(output, step.source)
+            losses["pair_features"] = settings.pair_features * critics.pair_loss(*pair)
+            if critics.task is not None:
+                losses["classifier"] = settings.classifier * critics.classifier_loss(step.source)
             return losses
 
         def encode(step: Step) -> Losses:
@@ -139,11 +143,31 @@ class CoGAN(Translator):
             step.translated = resize(translated, step.source.image.shape[-2:])
             return {"latent": (guessed - step.shared["latent"]).square().mean(), "redrawn": 5 * l1(redrawn, canvas)}
 
+        critic = Phase("critic", criticise, [*adversaries, critics], settings.optimizer)
         return [
             Phase("generator", generate, [self.trunk, self.painters], settings.optimizer),
-            Phase("critic", criticise, [*adversaries, *classifier], settings.optimizer),
+            critics.phase(critic) if isinstance(critics, SharedCritics) else critic,
             Phase("encoder", encode, [self.encoder], settings.optimizer),
         ]
+
+
+class Critics(nn.Module):
+    """CoGAN's own pair, for when no task network takes their place."""
+
+    def __init__(self, readers: Sequence[nn.Module], width: int, task: Task | None) -> None:
+        super().__init__()
+        self.readers, self.verdict, self.task = nn.ModuleList(readers), nn.Linear(width, 1), task
+        self.classifier = nn.Linear(width, task.outputs) if task else nn.Identity()
+
+    def critics(self) -> list[nn.Module]:
+        return [nn.Sequential(reader, self.verdict) for reader in self.readers]
+
+    def classifier_loss(self, source: Sample) -> Tensor:
+        assert self.task is not None
+        return self.task.loss(self.classifier(self.readers[SOURCE](source.image)), source)
+
+    def pair_loss(self, as_source: Tensor, as_target: Tensor) -> Tensor:
+        return (self.readers[SOURCE](as_source) - self.readers[TARGET](as_target)).float().square().sum(1).mean()
 
 
 class Canvas(nn.Module):

@@ -1,7 +1,7 @@
 """DCAN's generator (Wu et al. 2018): each feature channel takes the mean and spread of a random target image."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
 from gen_da.engine.phase import Losses, Phase, Step
+from gen_da.joint import convolutions, evaluating
 from gen_da.nn.backbones import Timm
 from gen_da.nn.blocks import Padding, conv
 from gen_da.nn.norm import EPSILON, ImageNorm
@@ -23,6 +24,10 @@ def moments(features: Tensor) -> Tensor:
     """N x 2 x C: the mean and the deviation of each channel of each image."""
     variance, mean = torch.var_mean(features.float(), (2, 3), correction=0)
     return torch.stack([mean, (variance + EPSILON).sqrt()], 1)
+
+
+def with_moments(normalised: Tensor, style: Tensor) -> Tensor:
+    return normalised * style[:, 1, :, None, None] + style[:, 0, :, None, None]
 
 
 def gram(features: Tensor) -> Tensor:
@@ -40,6 +45,7 @@ class DCAN(Translator):
         convolutions: Count
         padding: Padding
         style: Weight
+        task_layer: Count
 
     code_size = 1
     references: Tensor
@@ -80,14 +86,14 @@ class DCAN(Translator):
     def encode(self, image: Tensor) -> list[Tensor]:
         return self.encoder(padded(image, self.multiple, least=2 * self.multiple))
 
-    def prepare(self, references: Iterable[Tensor]) -> None:
+    def prepare(self, references: Iterable[Tensor], sources: Iterable[Tensor]) -> None:
         if self.settings.pretrained:
             self.encoder.load_state_dict(self._encoder(pretrained=True).state_dict())
         for slot, image in zip(self.references, references, strict=True):
             slot.copy_(moments(self.encode(image[None])[-1])[0])
 
     def aligned(self, image: Tensor, style: Tensor) -> Tensor:
-        return self.norm(self.encode(image)[-1]) * style[:, 1, :, None, None] + style[:, 0, :, None, None]
+        return with_moments(self.norm(self.encode(image)[-1]), style)
 
     def decode(self, aligned: Tensor, image: Tensor) -> Tensor:
         # Linear, as in AdaIN. A sigmoid saturates on a black background, and the decoder then draws nothing else.
@@ -108,6 +114,28 @@ class DCAN(Translator):
             return {"content": _relative_error(features[-1].float(), aligned), "style": self.settings.style * style}
 
         return [Phase("generator", generate, [self], self.settings.optimizer)]
+
+    def beside(self, workshop: Workshop, phase: Phase) -> Phase:
+        """The second alignment: an early layer of the task network gives each image a target image's statistics."""
+        assert workshop.joint is not None
+        network = workshop.joint[1]
+        layers = convolutions(network.backbone) or convolutions(network)
+        layer = layers[min(self.settings.task_layer, len(layers)) - 1]
+
+        def learn(step: Step) -> Losses:
+            styles: list[Tensor] = []
+            listening = layer.register_forward_hook(lambda _, inputs, output: styles.append(moments(output)))
+            with listening, torch.no_grad(), evaluating(network):
+                network(step.target)
+
+            def align(layer: nn.Module, inputs: object, output: Tensor) -> Tensor:
+                ours, rest = output.tensor_split([len(step.source.image)])
+                return torch.cat([with_moments(self.norm(ours), styles[0]).to(output.dtype), rest])
+
+            with layer.register_forward_hook(align):
+                return phase.loss(step)
+
+        return replace(phase, loss=learn)
 
 
 def _relative_error(value: Tensor, wanted: Tensor) -> Tensor:

@@ -39,7 +39,7 @@ class FDA(Translator):
         side = 2 * self.band + 1
         self.register_buffer("amplitudes", torch.zeros(REFERENCES, context.target_channels, side, side))
 
-    def prepare(self, references: Iterable[Tensor]) -> None:
+    def prepare(self, references: Iterable[Tensor], sources: Iterable[Tensor]) -> None:
         for slot, image in zip(self.amplitudes, references, strict=True):
             rows, columns = (_waves(side, self.band, image.device) for side in image.shape[-2:])
             slot.copy_(_spectrum(image, rows, columns).abs())

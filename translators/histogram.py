@@ -23,7 +23,7 @@ class Histogram(Translator):
             "quantiles", torch.linspace(0, 1, QUANTILES).repeat(REFERENCES, context.target_channels, 1)
         )
 
-    def prepare(self, references: Iterable[Tensor]) -> None:
+    def prepare(self, references: Iterable[Tensor], sources: Iterable[Tensor]) -> None:
         for slot, image in zip(self.quantiles, references, strict=True):
             ordered = image.flatten(1).sort().values
             slot.copy_(ordered[:, torch.linspace(0, ordered.shape[1] - 1, QUANTILES).round().long()])

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from gen_da.engine.phase import Losses, Phase, Step
+from gen_da.joint import SharedCritics
 from gen_da.nn.blocks import Residual
 from gen_da.nn.losses import l1
 from gen_da.nn.resnet_generator import ResnetGenerator, Shape
@@ -23,6 +24,8 @@ class UNIT(Translator):
         reconstruction: Weight
         cycle: Weight
         kl: Weight
+        classifier: Weight
+        pair_features: Weight
 
     two_way = True
 
@@ -78,4 +81,17 @@ class UNIT(Translator):
             terms = zip(("reconstruction", "cycle", "kl"), ours + theirs, strict=True)
             return {name: getattr(self.settings, name) * value for name, value in terms}
 
-        return workshop.two_way_game(self, generate)
+        if workshop.joint is None:
+            return workshop.two_way_game(self, generate)
+        shared = SharedCritics(*workshop.joint)
+
+        def classify(step: Step) -> Losses:
+            pairs = (step.source.image, step.translated), (step.shared["reversed"], step.target)
+            return {
+                "classifier": self.settings.classifier * shared.classifier_loss(step.source),
+                "pair_features": self.settings.pair_features
+                * (shared.pair_loss(*pairs[0]) + shared.pair_loss(*pairs[1])),
+            }
+
+        generator, *critics = workshop.two_way_game(self, generate, shared.critics())
+        return [generator, shared.phase(*critics, Phase("classifier", classify, [], None))]

@@ -1,7 +1,19 @@
 weight: 1.0
-start: 0.2 # the share of the run in which the network learns the task alone
+start: 0.3 # the share of the run in which the network learns the task alone
+share: 1.0 # target images for each source image
 decay: 0.99 # of the teacher's average
-threshold: 0.9 # the teacher's least confidence for a class
+threshold: 0.85 # the teacher's least confidence for a class
 balance: 0.5 # how far its classes are drawn towards the source's shares, from 0 to 1
-colour: 0.4 # the strong view's colour change, on top of the task's augmentation
-noise: 0.05 # and its largest noise
+temperature: 0.6 # for masks, whose labels are soft: below 1 sharpens them
+class_mix: true
+# The strong view, on top of the task's augmentation:
+colour: 0.3
+noise: 0.05
+clutter: 0.2 # the most that another image shows through
+cutout: 0.3 # the side of a blanked square, as a share of the image's
+when:
+  small: {start: 0.1, threshold: 0.7, clutter: 0.4}
+  masks: {share: 0.5, noise: 0, clutter: 0, cutout: 0}
+  binary_masks: {start: 0.5, weight: 0.5, temperature: 1, class_mix: false}
+  # A number may hang on one small part, such as the iris, or on brightness itself.
+  numbers: {start: 0.5, weight: 0.3, colour: 0, clutter: 0, cutout: 0}

@@ -6,3 +6,6 @@ convolutions: 2 # in the decoder, at each scale
 padding: reflect
 style: 1.0
 optimizer: {rate: 2.0e-3, betas: [0.9, 0.999]}
+task_layer: 2 # under joint=true, the task network is aligned after this convolution
+when:
+  joint: {content: {semantic: 0.1}} # the task loss reaches the generator

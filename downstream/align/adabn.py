@@ -18,7 +18,7 @@ def _norms(student: Student) -> Iterator[nn.BatchNorm2d]:
 
 
 class AdaBN(Alignment):
-    Settings = Options
+    Settings, augmented = Options, False
 
     @classmethod
     def objection(cls, student: Student) -> str | None:

@@ -6,23 +6,24 @@ After Mean Teacher (Tarvainen and Valpola 2017), FixMatch (Sohn et al. 2020) and
 import math
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 import torch
+from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from gen_da.alignment import Alignment, Student, Weighted
 from gen_da.engine.phase import Losses, Phase, Step
 from gen_da.engine.trainer import follow
-from gen_da.nn.adversary import disguise
-from gen_da.nn.augment import recolour
+from gen_da.nn.augment import cut_out, recolour
 from gen_da.sample import IGNORE, Sample
 from gen_da.settings import Share, Start
 from gen_da.task import Reading
 
 UNSURE = -1  # in place of a class
 SHARE_MOMENTUM = 0.02
+SMOOTHING = 0.05
 
 
 def class_mix(source: Sample, target: Sample) -> Sample:
@@ -33,21 +34,29 @@ def class_mix(source: Sample, target: Sample) -> Sample:
     return Sample(source.image.where(pasted[:, None], target.image), mask=source.mask.where(pasted, target.mask))
 
 
-def _shares(probabilities: Tensor) -> Tensor:
-    return probabilities.transpose(0, 1).flatten(1).mean(1)
+def _shares(labels: Tensor, classes: int) -> Tensor:
+    flat = labels.flatten().long().clamp(max=classes)
+    counts = torch.zeros(classes + 1, device=flat.device).index_add(0, flat, torch.ones(flat.shape, device=flat.device))
+    return counts[:-1] / counts[:-1].sum().clamp(min=1)
 
 
 class SelfTraining(Alignment):
     @dataclass(frozen=True, kw_only=True)
     class Settings(Weighted):
         start: Start
+        share: Annotated[float, Field(gt=0, le=1)]
         decay: Share
         threshold: Share
         balance: Share
+        temperature: Annotated[float, Field(gt=0, le=1)]
+        class_mix: bool
         colour: Share
         noise: Share
+        clutter: Share
+        cutout: Share
 
-    shares: Tensor  # running means of the class probabilities: on the source, and the teacher's on the target
+    augmented = False
+    shares: Tensor  # running means of the classes' shares: in the source's labels, and in the teacher's
 
     def __init__(self, settings: Any, student: Student) -> None:
         super().__init__(settings, student)
@@ -55,46 +64,68 @@ class SelfTraining(Alignment):
         self.teacher = deepcopy(student.network).eval().requires_grad_(False)
         self.register_buffer("shares", torch.full((2, classes), 1 / classes))
 
-    def _first(self, step: Step) -> int:
-        return math.ceil(self.settings.start * step.steps)
+    def _age(self, step: Step) -> int:
+        return step.index - math.ceil(self.settings.start * step.steps)
 
     @torch.no_grad()
     def shown(self, step: Step, target: Sample) -> Sample | None:
-        if step.index <= self._first(step):
+        if self._age(step) <= 0:
             return None
-        batch = self.student.task.augment(self._labelled(step.target))
-        batch = class_mix(step.source, batch) if self.labels.spatial else batch
-        image = recolour(batch.image, self.settings.colour)
-        strength = self.settings.noise * torch.rand(len(image), 1, 1, 1, device=image.device)
-        image = image + strength * torch.randn_like(image)
-        # A number may hang on one small part, such as the iris, so only images with a class lose a piece.
-        return replace(batch, image=image if batch.label is None else disguise(image, ["cutout"]))
+        settings, count = self.settings, math.ceil(len(step.target) * self.settings.share)
+        task, plain = self.student.task, target.image[:count]
+        batch = self._masked(step, plain) if self.labels.spatial else task.augment(self._labelled(plain))
+        image = recolour(batch.image, settings.colour)
+        noise, clutter = torch.rand(2, count, 1, 1, 1, device=image.device)
+        if settings.clutter:  # a faint copy of another image, upside down so that it suggests no class
+            other = image.roll(1, 0).flip(2)
+            image = image + settings.clutter * clutter * (other - other.mean((2, 3), keepdim=True))
+        if settings.noise:
+            image = image + settings.noise * noise * torch.randn(image.shape, device=image.device)
+        return replace(batch, image=cut_out(image, settings.cutout, image.mean((2, 3), keepdim=True)))
 
     def _labelled(self, images: Tensor) -> Sample:
-        output = self.teacher(images).float()
+        task, output = self.student.task, self.teacher(images).float()
         if not self.labels.classes:
-            return self.student.task.pseudo_labelled(output, Sample(images))
-        self.shares[1].lerp_(_shares(output.softmax(1)), SHARE_MOMENTUM)
+            return task.pseudo_labelled(output, Sample(images))
+        self.shares[1].lerp_(output.softmax(1).mean(0), SHARE_MOMENTUM)
         # Classes that the teacher gives less often than the source has them are favoured, against collapse.
         favour = self.settings.balance * ((self.shares[0] + 1e-4) / (self.shares[1] + 1e-4)).log()
-        confidence, classes = (output + favour.view(-1, *[1] * (output.ndim - 2))).softmax(1).max(1)
-        unsure = confidence < self.settings.threshold
-        if self.labels.spatial:
-            return Sample(images, mask=classes.masked_fill(unsure, IGNORE).byte())
-        return Sample(images, label=classes.masked_fill(unsure, UNSURE))
+        confidence, classes = (output + favour).softmax(1).max(1)
+        return Sample(images, label=classes.masked_fill(confidence < self.settings.threshold, UNSURE))
+
+    def _masked(self, step: Step, images: Tensor) -> Sample:
+        """The mask holds the pasted labels, and `step.shared["odds"]` the teacher's probabilities for the rest.
+
+        Hard labels make thin and rare classes either swell or vanish, a little more with each round.
+        """
+        batch = self.student.task.augment(Sample(images))
+        step.shared["odds"] = (self.teacher(batch.image).float().contiguous() / self.settings.temperature).softmax(1)
+        batch = replace(batch, mask=torch.full_like(batch.image[:, 0], IGNORE, dtype=torch.uint8))
+        pasted = step.source.map(lambda values: values[-len(images) :])
+        return class_mix(pasted, batch) if self.settings.class_mix else batch
 
     def losses(self, step: Step, source: Reading, shown: Sample, reading: Reading) -> Losses:
-        if self.labels.classes:
-            self.shares[0].lerp_(_shares(source.output.detach().float().softmax(1)), SHARE_MOMENTUM)
-        if shown.label is None:
-            return {"self_training": self.student.task.loss(reading.output, shown)}
-        each = cross_entropy(reading.output.float(), shown.label, ignore_index=UNSURE, reduction="none")
+        output = reading.output.float()
+        if shown.label is not None:
+            each = cross_entropy(output, shown.label, ignore_index=UNSURE, reduction="none", label_smoothing=SMOOTHING)
+        elif shown.mask is not None:
+            weights = self.student.task.class_weights(self.shares[0])
+            weights = (weights / (weights * self.shares[0]).sum())[:, None, None]
+            mask, classes = shown.mask[:, None], torch.arange(len(weights), device=output.device)[:, None, None]
+            each = cross_entropy(
+                output.contiguous(), step.shared["odds"].where(mask == IGNORE, (mask == classes) * weights)
+            )
+        else:
+            each = self.student.task.loss(output, shown)
         return {"self_training": each.mean()}
 
     def phases(self) -> list[Phase]:
         def teach(step: Step) -> Losses:
-            age = max(0, step.index - self._first(step))
-            follow(self.teacher, self.student.network, max(10 / (age + 10), 1 - self.settings.decay))
+            if (labels := step.source.mask if self.labels.spatial else step.source.label) is not None:
+                self.shares[0].lerp_(_shares(labels, self.shares.shape[1]), max(1 / (step.index + 1), SHARE_MOMENTUM))
+            if self._age(step) <= 0:
+                self.shares[1] = self.shares[0]
+            follow(self.teacher, self.student.network, max(10 / (step.index + 10), 1 - self.settings.decay))
             return {}
 
-        return [Phase("teacher", teach, [], None, start=self.settings.start)]
+        return [Phase("teacher", teach, [], None)]

@@ -23,6 +23,7 @@ class Manifest(BaseModel):
     description: Description = Description()
     files: list[str] = []  # the images, in the source's order
     scores: dict[str, dict[str, float | None]] | None = None
+    survival: dict[str, Any] | None = None
 
     def save(self, folder: Path) -> None:
         write_json(folder / NAME, VERSION, {"kind": _KIND, **self.model_dump(mode="json", exclude_none=True)})

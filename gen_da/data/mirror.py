@@ -79,7 +79,12 @@ class Mirror:
     def begin(self, made_by: Mapping[str, Any]) -> None:
         manifest.Manifest(complete=False, made_by=dict(made_by)).save(self.out)
 
-    def finish(self, made_by: Mapping[str, Any], scores: Mapping[str, Mapping[str, float]] | None = None) -> None:
+    def finish(
+        self,
+        made_by: Mapping[str, Any],
+        scores: Mapping[str, Mapping[str, float]] | None = None,
+        survival: dict[str, Any] | None = None,
+    ) -> None:
         every = [(index, copy) for index in range(len(self.source)) for copy in range(self.copies)]
         if missing := [self.name(*place) for place in every if not self.has(*place)]:
             raise RunError(f"{self.out} lacks {len(missing)} images, such as {missing[0]}. Run the command again.")
@@ -103,6 +108,7 @@ class Mirror:
             description=Description.model_construct(**said),
             files=[self.name(*place) for place in every],
             scores=scores and {name: _finite(values) for name, values in scores.items()},  # type: ignore[arg-type]
+            survival=survival,
         ).save(self.out)
 
     def _carry_labels(self, root: Path) -> None:

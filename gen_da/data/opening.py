@@ -73,7 +73,7 @@ def examine(
 
 def _find(path: Path, split: Split, task: str | None, labelled: bool) -> Origin:
     location, told = _described(path)
-    made_by, order = None, {}
+    made_by, order, scores = None, {}, {}
     if translated := find_manifest(location):
         folder, manifest = translated
         if not manifest.complete:
@@ -84,6 +84,7 @@ def _find(path: Path, split: Split, task: str | None, labelled: bool) -> Origin:
             labelled = labelled and task is not None
         told, made_by = told.over(manifest.description), manifest.made_by
         order = {folder / name: index for index, name in enumerate(manifest.files)}
+        scores = {folder / name: values for name, values in (manifest.scores or {}).items()}
     request = Request(location, split, task if labelled else None, labelled, told)
     listing = layouts.read(request)
     if not labelled:
@@ -96,7 +97,7 @@ def _find(path: Path, split: Split, task: str | None, labelled: bool) -> Origin:
     if order:
         listing.items.sort(key=lambda item: order.get(item.image, len(order)) if isinstance(item.image, Path) else 0)
     told = told.over(listing.implied)
-    return Origin(location, _selected(path, listing, told), told, made_by)
+    return Origin(location, _selected(path, listing, told), told, made_by, scores)
 
 
 def _described(path: Path) -> tuple[Path, Description]:

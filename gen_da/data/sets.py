@@ -3,7 +3,7 @@
 import copy
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -46,6 +46,7 @@ class Origin:
     listing: Listing
     told: Description
     made_by: Mapping[str, Any] | None = None
+    scores: Mapping[Path, Mapping[str, float | None]] = field(default_factory=dict)  # from its manifest
 
 
 class _Pictures:
@@ -145,6 +146,24 @@ class ImageSet(_Pictures):
                 digest.update(b"" if array is None else array.astype(np.float32).tobytes())
         return digest.hexdigest()
 
+    def scores(self, name: str) -> list[float | None]:
+        """One of the scores that a translated set's manifest gives its images."""
+        files = (entry.item.image for entry in self.entries)
+        return [self.origin.scores.get(file, {}).get(name) if isinstance(file, Path) else None for file in files]
+
+    def _copy(self) -> "ImageSet":
+        other = copy.copy(self)
+        for cached in ("digest", "class_pixels"):
+            vars(other).pop(cached, None)
+        return other
+
+    def subset(self, indices: Sequence[int]) -> "ImageSet":
+        other = self._copy()
+        for name in ("entries", "names", "_pictures"):
+            setattr(other, name, [getattr(self, name)[index] for index in indices])
+        other.sizes, other.digests = self.sizes[list(indices)], self.digests[list(indices)]
+        return other
+
     def relabel(self, space: LabelSpace) -> "ImageSet":
         """This set with its labels in another set's or a model's terms.
 
@@ -159,9 +178,7 @@ class ImageSet(_Pictures):
         if missing := [name for name in space.columns if same_name(name) not in columns]:
             raise InputError(f"{self.path} lacks the columns {_some(missing)}; it has {_some(own.columns)}.")
         positions = self._positions(space.classes)
-        other = copy.copy(self)
-        for cached in ("digest", "class_pixels"):
-            vars(other).pop(cached, None)
+        other = self._copy()
         other.relabelled_from = self.relabelled_from or self
         other.labels = replace(space, pose=own.pose and space.pose, foreground=own.foreground and space.foreground)
         other._index = {value: positions.get(index, IGNORE) for value, index in self._index.items()}
@@ -196,6 +213,11 @@ class ImageSet(_Pictures):
                 f"(as in {shown[strangers[0]].item.name}), which are not among those needed: {_some(classes)}."
             )
         return {index: place for index, place in found.items() if place is not None}
+
+
+def spread(images: Images, count: int) -> list[int]:
+    """The same few indices every time, from all over a set."""
+    return np.random.default_rng(0).permutation(len(images))[:count].tolist()
 
 
 def unlabelled(images: ImageSet) -> Unlabelled:

@@ -36,7 +36,9 @@ class Feed:
         channels: int | None = None,
         mirror: bool = False,
         focus: Focus | None = None,
+        hold: bool = True,
     ) -> None:
+        """`hold=False` suits a feed that gives only a few batches."""
         self.images, self.view, self.batch, self.hardware, self.seed = images, view, batch, hardware, seed
         self.channels, self.mirror, self.focus = channels or images.channels, mirror and not view.whole, focus
         self._order = lru_cache(2)(self._shuffle)
@@ -47,7 +49,7 @@ class Feed:
         self._stacked: Sample | None = None
         sizes, counts = np.unique(images.sizes, axis=0, return_counts=True)
         pixels = sum(count * np.prod(view.frame_size(*size)) for size, count in zip(sizes, counts, strict=True))
-        if pixels * images.channels * 4 > HELD_BYTES:
+        if not hold or pixels * images.channels * 4 > HELD_BYTES:
             return
         frames = [self._frame(index) for index in range(len(images))]
         if view.whole:

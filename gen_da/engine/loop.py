@@ -1,9 +1,12 @@
 """The training loop: progress, logging, checkpoints, resuming, and turning seconds into steps."""
 
 import math
+import signal
 import statistics
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Protocol
 
@@ -11,6 +14,7 @@ import torch
 from torch import Tensor
 
 from gen_da.engine.checkpoints import Checkpoints
+from gen_da.engine.together import Together
 from gen_da.engine.trainer import Trainer
 from gen_da.errors import RunError
 from gen_da.progress import progress, say
@@ -24,23 +28,52 @@ class Log(Protocol):
     def scalars(self, values: dict[str, float], step: int) -> None: ...
 
 
+def previewing(done: int, steps: int) -> bool:
+    return done % min(5000, math.ceil(steps / PREVIEWS)) == 0 or done == steps
+
+
+@contextmanager
+def _deferred_stop() -> Iterator[list[int]]:
+    """Within this block a first Ctrl-C or SIGTERM is only noted in the list. A second one stops at once."""
+    heard: list[int] = []
+
+    def note(number: int, frame: object) -> None:
+        if heard:
+            raise KeyboardInterrupt
+        heard.append(number)
+
+    stops = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {number: signal.signal(number, note) for number in stops}
+    try:
+        yield heard
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    if heard:
+        raise KeyboardInterrupt
+
+
 def train(
-    trainer: Trainer,
+    trainer: Trainer | Together,
     steps: int,
     checkpoints: Checkpoints,
     *,
     title: str,
     log: Log,
-    checkpoint_every: int | None = None,
-    preview: Callable[[int], None] = lambda done: None,
+    every: int | None = None,
+    watch: Callable[[int], None] = lambda done: None,
 ) -> None:
-    """Train until `steps` are done, carrying on from the newest sound checkpoint."""
+    """Train until `steps` are done, carrying on from the newest sound checkpoint.
+
+    `every` is the steps between checkpoints. `watch` is called after each step, before any checkpoint of it.
+    """
     done = 0
     if latest := checkpoints.latest():
         done = latest[0]
         trainer.restore(latest[1])
-        say(f"{title}: continuing from step {done}.")
-    log_every, preview_every = min(100, math.ceil(steps / 50)), min(5000, math.ceil(steps / PREVIEWS))
+        if done < steps:
+            say(f"{title}: continuing from step {done}.")
+    log_every = min(100, math.ceil(steps / 50))
     pending: dict[str, list[Tensor]] = {}
     saved, saved_at = done, time.monotonic()
 
@@ -48,22 +81,21 @@ def train(
         kept = f"The checkpoint of step {saved} is kept" if saved else "No checkpoint had been saved"
         return RunError(f"{title} diverged: {what} is not finite by step {done}. {kept}. Try a lower optimizer.rate.")
 
-    with trainer.hardware.seeded(0), progress(title, steps, done) as advance:
-        while done < steps:
+    with trainer.hardware.seeded(0), progress(title, steps, done) as advance, _deferred_stop() as stops:
+        while done < steps and not (stops and saved == done):
             for name, loss in trainer.step(done, steps).items():
                 pending.setdefault(name, []).append(loss)
             done += 1
             advance(1)
             overdue = time.monotonic() - saved_at > CHECKPOINT_SECONDS
-            saving = done == steps or (done % checkpoint_every == 0 if checkpoint_every else overdue)
+            saving = done == steps or bool(stops) or (done % every == 0 if every else overdue)
             if saving or done % log_every == 0:
                 means = {name: torch.stack(values).mean().item() for name, values in pending.items()}
                 pending.clear()
                 if broken := [name for name, mean in means.items() if not math.isfinite(mean)]:
                     raise diverged(f"the loss {broken[0]}")
                 log.scalars(means, done)
-            if done % preview_every == 0 or done == steps:
-                preview(done)
+            watch(done)
             if saving:
                 state = trainer.state()
                 if not torch.stack([tensor.isfinite().all().cpu() for tensor in state.values()]).all():

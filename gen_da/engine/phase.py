@@ -1,16 +1,21 @@
 """What a method hands to the engine: a list of phases."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from gen_da.engine.hardware import Hardware
+from gen_da.engine.muon import Muon
 from gen_da.sample import Sample
 from gen_da.settings import Optimizer
 
 Losses = dict[str, Tensor]
+NARROW = 16  # layers with fewer inputs or outputs, such as the first and last, are not for Muon
 
 
 @dataclass
@@ -64,18 +69,27 @@ class Phase:
     def parameters(self) -> list[nn.Parameter]:
         return [parameter for parameter in nn.ModuleList(self.trains).parameters() if parameter.requires_grad]
 
-    def build_optimizer(self, fused: bool) -> torch.optim.Optimizer | None:
+    def build_optimizers(self, hardware: Hardware) -> list[torch.optim.Optimizer]:
         if (settings := self.optimizer) is None:
-            return None
+            return []
         factors = {parameter: factor for part, factor in self.rates.items() for parameter in part.parameters()}
-        groups: dict[float, list[nn.Parameter]] = {}
-        for parameter in self.parameters():
-            groups.setdefault(factors.get(parameter, 1.0), []).append(parameter)
-        listed = [{"params": members, "peak": settings.rate * factor} for factor, members in groups.items()]
+
+        def groups(parameters: Iterable[nn.Parameter]) -> list[dict[str, Any]]:
+            members: dict[float, list[nn.Parameter]] = {}
+            for parameter in parameters:
+                members.setdefault(factors.get(parameter, 1.0), []).append(parameter)
+            return [{"params": group, "peak": settings.rate * factor} for factor, group in members.items()]
+
+        def is_matrix(weight: Tensor) -> bool:
+            return settings.kind == "muon" and weight.ndim > 1 and min(weight.shape[:2]) >= NARROW
+
+        matrices, rest = groups(filter(is_matrix, self.parameters())), groups(filterfalse(is_matrix, self.parameters()))
         if settings.kind == "sgd":
-            return torch.optim.SGD(listed, momentum=settings.betas[0], weight_decay=settings.weight_decay)
-        kind = torch.optim.AdamW if settings.kind == "adamw" else torch.optim.Adam
-        return kind(listed, betas=settings.betas, weight_decay=settings.weight_decay, fused=fused)
+            return [torch.optim.SGD(rest, momentum=settings.betas[0], weight_decay=settings.weight_decay)]
+        kind = torch.optim.Adam if settings.kind == "adam" else torch.optim.AdamW
+        fused = hardware.device.type != "meta"
+        adam = [kind(rest, betas=settings.betas, weight_decay=settings.weight_decay, fused=fused)] if rest else []
+        return [*adam, *([Muon(matrices, settings.betas[0], settings.weight_decay, hardware.bf16)] if matrices else [])]
 
 
 def rate_factor(settings: Optimizer, index: int, steps: int) -> float:

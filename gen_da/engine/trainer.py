@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
+from itertools import chain
 from typing import Generic
 
 import torch
@@ -26,7 +27,7 @@ class Trainer(Generic[M]):
         inner = {child for part in parts for child in part.modules() if child is not part}
         self.modules = hardware.place(nn.ModuleList(part for part in parts if part not in inner))
         self.average = deepcopy(model).eval().requires_grad_(False)
-        self.optimizers = [phase.build_optimizer(fused=hardware.device.type != "meta") for phase in phases]
+        self.optimizers = [phase.build_optimizers(hardware) for phase in phases]
         self._trained = [phase.parameters() for phase in phases]
 
     def step(self, index: int, steps: int) -> Losses:
@@ -34,20 +35,22 @@ class Trainer(Generic[M]):
         self.hardware.seed(derive(self.seed, "step", index))
         step = replace(self.batches(index), steps=steps)
         report: Losses = {}
-        for phase, optimizer, trained in zip(self.phases, self.optimizers, self._trained, strict=True):
+        for phase, optimizers, trained in zip(self.phases, self.optimizers, self._trained, strict=True):
             if not phase.active(step):
                 continue
-            with torch.set_grad_enabled(optimizer is not None), self.hardware.autocast():
+            with torch.set_grad_enabled(bool(optimizers)), self.hardware.autocast():
                 losses = phase.loss(step)
-            if optimizer is not None and phase.optimizer is not None:
-                optimizer.zero_grad()
+            if phase.optimizer is not None:
+                for parameter in trained:
+                    parameter.grad = None
                 # Naming the inputs spares every other network its weight gradients.
                 torch.stack([loss.float() for loss in losses.values()]).sum().backward(inputs=trained)
                 if phase.optimizer.clip:
                     nn.utils.clip_grad_norm_(trained, phase.optimizer.clip)
-                for group in optimizer.param_groups:
-                    group["lr"] = group["peak"] * rate_factor(phase.optimizer, index, steps)
-                optimizer.step()
+                for optimizer in optimizers:
+                    for group in optimizer.param_groups:
+                        group["lr"] = group["peak"] * rate_factor(phase.optimizer, index, steps)
+                    optimizer.step()
             step.shared = {name: value.detach() for name, value in step.shared.items()}
             report |= {f"{phase.name}/{name}": loss.detach().float() for name, loss in losses.items()}
         # This averages about the last 5% of the steps so far, so that short and long runs both gain.
@@ -56,20 +59,18 @@ class Trainer(Generic[M]):
 
     def state(self) -> dict[str, Tensor]:
         state = self.modules.state_dict(prefix="modules.") | self.average.state_dict(prefix="average.")
-        for number, optimizer in enumerate(self.optimizers):
-            for slot, values in optimizer.state_dict()["state"].items() if optimizer else ():
+        for number, optimizer in enumerate(chain(*self.optimizers)):
+            for slot, values in optimizer.state_dict()["state"].items():
                 state |= {f"optimizer.{number}.{slot}.{name}": value for name, value in values.items()}
         return state
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
-        self.modules.load_state_dict(_below(state, "modules."))
-        self.average.load_state_dict(_below(state, "average."))
-        for number, optimizer in enumerate(self.optimizers):
-            if optimizer is None:
-                continue
+        self.modules.load_state_dict(below(state, "modules."))
+        self.average.load_state_dict(below(state, "average."))
+        for number, optimizer in enumerate(chain(*self.optimizers)):
             parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
             slots: dict[int, dict[str, Tensor]] = {}
-            for key, value in _below(state, f"optimizer.{number}.").items():
+            for key, value in below(state, f"optimizer.{number}.").items():
                 slot, name = key.split(".")
                 parameter = parameters[int(slot)]
                 # Fused optimisers walk memory in order, so moments must be laid out like their parameter.
@@ -89,5 +90,5 @@ def _tensors(module: nn.Module) -> list[Tensor]:
     return [tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point()]
 
 
-def _below(state: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
+def below(state: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
     return {key.removeprefix(prefix): value for key, value in state.items() if key.startswith(prefix)}

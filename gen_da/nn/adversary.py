@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import relu, softplus
 
 from gen_da.engine.phase import Losses, Phase, Step
-from gen_da.nn.augment import recolour, warp
+from gen_da.nn.augment import cut_out, recolour, warp
 from gen_da.nn.critics import Variety
 from gen_da.sample import Sample
 from gen_da.settings import Adversarial, Augment, Optimizer
@@ -64,14 +64,7 @@ def disguise(images: Tensor, policy: Sequence[str]) -> Tensor:
         images = recolour(images, 0.4)
     if "shift" in policy:
         images = warp(Sample(images), Augment(shift=0.125), whole_pixels=True)[0].image
-    if "cutout" in policy:
-        count, _, height, width = images.shape
-        y, x = (
-            (torch.linspace(0, 1, side, device=images.device) - torch.rand(count, 1, device=images.device)).abs() < 0.2
-            for side in (height, width)
-        )
-        images = images.masked_fill((y[:, :, None] & x[:, None, :])[:, None], 0.5)
-    return images
+    return cut_out(images, 0.4, 0.5) if "cutout" in policy else images
 
 
 class Adversary(nn.Module):

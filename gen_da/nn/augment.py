@@ -22,6 +22,19 @@ def recolour(images: Tensor, strength: float) -> Tensor:
     return enhance.adjust_saturation_with_gray_subtraction(images, saturation)
 
 
+def cut_out(images: Tensor, side: float, fill: Tensor | float) -> Tensor:
+    """Blank a random rectangle of each image, with up to this share of its sides."""
+    if not side:
+        return images
+    count, _, height, width = images.shape
+    y, x = (
+        (torch.linspace(0, 1, length, device=images.device) - torch.rand(count, 1, device=images.device)).abs()
+        < side / 2
+        for length in (height, width)
+    )
+    return torch.where((y[:, :, None] & x[:, None, :])[:, None], fill, images)
+
+
 def _matrices(a: Tensor, b: Tensor, c: Tensor, d: Tensor) -> Tensor:
     return torch.stack([a, b, c, d], -1).view(-1, 2, 2)
 

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from gen_da.clock import off_the_clock
 from gen_da.engine.checkpoints import read_tensors
 from gen_da.errors import InputError, unknown
-from gen_da.nn.blocks import activated, conv
-from gen_da.nn.pixels import padded, resize, signed, with_channels
+from gen_da.nn.blocks import Residual, activated, conv
+from gen_da.nn.pixels import padded, resize, with_channels
 
 
 def read_weights(path: Path) -> dict[str, Tensor]:
@@ -98,22 +98,31 @@ class Timm(nn.Module):
 
 
 class SmallNet(nn.Module):
-    """A network for images of up to about 64 pixels, giving its feature map at each scale."""
+    """A network for images of up to about 64 pixels, giving its feature map at each scale.
+
+    It gets each image twice: as it is, and at a standard contrast, so that faint shapes need not be learned anew.
+    """
 
     def __init__(self, channels: int, widen: float = 1) -> None:
         super().__init__()
         width = round(32 * widen)
         self.channels, self.widths = channels, [width, 2 * width, 4 * width]
 
-        def stage(inputs: int, outputs: int) -> nn.Module:
-            layers = conv(inputs, outputs, stride=2), conv(outputs, outputs)
-            return nn.Sequential(*(activated(layer, nn.BatchNorm2d) for layer in layers))
+        def layer(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
+            return activated(conv(inputs, outputs, stride=stride), nn.BatchNorm2d)
 
-        first = activated(conv(channels, width), nn.BatchNorm2d)
-        self.stages = nn.ModuleList([first, stage(width, 2 * width), stage(2 * width, 4 * width)])
+        middle = nn.Sequential(layer(width, 2 * width, 2), layer(2 * width, 2 * width))
+        last = nn.Sequential(layer(2 * width, 4 * width, 2), Residual(4 * width, nn.BatchNorm2d), nn.ReLU())
+        self.stages = nn.ModuleList([layer(2 * channels, width), middle, last])
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        features = [signed(padded(with_channels(images, self.channels), 1, least=8))]
+        features = [twice(padded(with_channels(images, self.channels), 1, least=8))]
         for stage in self.stages:
             features.append(stage(features[-1]))
         return features[1:]
+
+
+def twice(images: Tensor) -> Tensor:
+    centred = images - images.mean((2, 3), keepdim=True)
+    standard = centred * (centred.square().mean((1, 2, 3), keepdim=True) + 5e-4).rsqrt()
+    return torch.cat([images - 0.5, standard], 1).contiguous(memory_format=torch.channels_last)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from gen_da.nn.norm import ImageNorm
 
-Padding = Literal["zeros", "reflect"]
+Padding = Literal["zeros", "reflect", "replicate"]
 Norm = Callable[[int], nn.Module]
 
 
@@ -21,7 +21,7 @@ def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, padding: P
 
 
 def activated(layer: nn.Conv2d | nn.ConvTranspose2d, norm: Norm = instance_norm) -> nn.Sequential:
-    return nn.Sequential(layer, norm(layer.out_channels), nn.ReLU())
+    return nn.Sequential(layer, norm(layer.out_channels), nn.ReLU(inplace=norm is nn.BatchNorm2d))
 
 
 class Residual(nn.Module):

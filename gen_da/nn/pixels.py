@@ -31,6 +31,13 @@ def padded(images: Tensor, multiple: int, least: int = 1) -> Tensor:
     return pad(images, (0, beside, 0, below), mode="replicate") if below or beside else images
 
 
+def softened(images: Tensor) -> Tensor:
+    """The 3 x 3 binomial blur, as sums of slices, which on so few channels is far quicker than a convolution."""
+    x = pad(images, (1, 1, 1, 1), mode="replicate")
+    x = x[..., :-2] + 2 * x[..., 1:-1] + x[..., 2:]
+    return (x[..., :-2, :] + 2 * x[..., 1:-1, :] + x[..., 2:, :]) / 16
+
+
 def signed(images: Tensor) -> Tensor:
     return images * 2 - 1
 

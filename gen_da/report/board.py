@@ -1,8 +1,8 @@
 """TensorBoard: losses and sample grids."""
 
 import shlex
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 from torch import Tensor
@@ -24,6 +24,10 @@ class Board:
     def images(self, grids: Mapping[str, Tensor], step: int) -> None:
         for name, grid in grids.items():
             self.writer.add_image(f"samples/{name}", grid, step)
+
+    def embedding(self, features: Tensor, names: Sequence[str]) -> None:
+        with redirect_stdout(None):  # it prints a warning when a continued run writes it again
+            self.writer.add_embedding(features, list(names), tag="features")
 
 
 @contextmanager

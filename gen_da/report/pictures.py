@@ -9,17 +9,12 @@ from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 from torchvision.utils import make_grid
 
-from gen_da.data import Images
 from gen_da.files import atomic
 from gen_da.nn.pixels import resize, with_channels
+from gen_da.report import overlay
 
 LARGEST = 256
 SHEET_WIDTH = 900
-
-
-def spread(images: Images, count: int) -> list[int]:
-    """The same few indices every time, from all over a set."""
-    return np.random.default_rng(0).permutation(len(images))[:count].tolist()
 
 
 def columns_for(size: tuple[int, int]) -> int:
@@ -41,7 +36,7 @@ def write_sheet(path: Path, rows: Mapping[str, Tensor]) -> None:
     sheet = Image.new("RGB", (widest * zoom, sum(row.shape[1] * zoom + title for row in rows.values())), "white")
     top = 0
     for name, row in rows.items():
-        picture = Image.fromarray((row * 255).round().byte().permute(1, 2, 0).numpy())
+        picture = overlay.picture(row)
         ImageDraw.Draw(sheet).text((2, top + 4), name, fill="black", font=ImageFont.load_default(15))
         sheet.paste(
             picture.resize((picture.width * zoom, picture.height * zoom), Image.Resampling.NEAREST), (0, top + title)

@@ -89,5 +89,8 @@ def show_run(report: Mapping[str, Any]) -> None:
     _show_floor(next(iter(report["arms"].values())))
     if fid:
         _show_method(fid)
+    if survival := report.get("survival"):
+        line(f"Labels that survived translation: {survival['rate']:.1f}% of {survival['images']}.")
+    line(f"The model in task/ is {report['final'] or 'absent'}: {report['checkpoint_rule']}.")
     for note in report["notes"]:
         line(note)

@@ -20,6 +20,7 @@ from gen_da.progress import say
 from gen_da.settings import Choice, Settings, Training
 from gen_da.sizing import SMALL_SIDE, typical_size
 from gen_da.task import Problem, Task
+from gen_da.translator import Translator
 
 DEFAULT_BACKBONE = "resnet18.a1_in1k"
 SAME_DOMAIN = 0.75  # the share of a set's range of values that must lie within a known window
@@ -68,9 +69,12 @@ def build_task(choice: Choice, source: ImageSet, problem: Problem, sees: tuple[i
         raise InputError(
             f"{source.path} has {source.labels.task} labels, which can be translated but not yet trained on."
         )
-    plugin, settings = plugins.resolve("task", replace(choice, name=name))
-    if settings.backbone == "auto":
-        settings = replace(settings, backbone="small" if min(sees) <= SMALL_SIDE else DEFAULT_BACKBONE)
+    if (backbone := choice.options.get("backbone", "auto")) == "auto":
+        backbone = "small" if min(sees) <= SMALL_SIDE else DEFAULT_BACKBONE
+    cases = ["small"] if backbone in ("small", "lenet") else []
+    plugin, settings = plugins.resolve(
+        "task", Choice(name=name, options=choice.options | {"backbone": backbone}), cases
+    )
     if source.labels.columns:
         chosen = np.unique(np.linspace(0, len(source) - 1, 1000).astype(int)).tolist()
         vectors = torch.stack([vector for index in chosen if (vector := source[index].vector) is not None]).double()
@@ -79,6 +83,14 @@ def build_task(choice: Choice, source: ImageSet, problem: Problem, sees: tuple[i
             problem, centre=tuple(vectors.mean(0).tolist()), spread=tuple(spread.where(spread > 0, 1.0).tolist())
         )
     return plugin(settings, problem)
+
+
+def check_geometry(name: str, plugin: type[Translator], source: ImageSet) -> None:
+    if source.labels.spatial and not plugin.keeps_geometry:
+        raise InputError(
+            f"translator={name} redraws an image rather than restyling it, so the {source.labels.task} labels "
+            f"of {source.path} would no longer fit. Choose another translator."
+        )
 
 
 def announce_length(settings: Settings, *stages: Training) -> None:

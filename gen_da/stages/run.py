@@ -1,14 +1,15 @@
 """The whole job: fit, translate, train each arm, score, report."""
 
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
 
-from gen_da import models, plugins, sizing
+from gen_da import models, plugins
+from gen_da.choice import RULE
 from gen_da.clock import Clock
 from gen_da.data import ImageSet, Unlabelled, open_set, open_unlabelled
 from gen_da.engine import loop
@@ -16,21 +17,23 @@ from gen_da.engine.hardware import Hardware
 from gen_da.errors import InputError
 from gen_da.files import read_json, write_json
 from gen_da.job import Job, check_out, claim
-from gen_da.metrics.fid import Meter
 from gen_da.progress import duration, say
-from gen_da.report import pictures, summary
+from gen_da.report import summary
 from gen_da.report.board import announce
-from gen_da.settings import Arm, Settings, plain
+from gen_da.settings import DEFAULT_ALIGN, Settings, plain
+from gen_da.settings import Arm as Name
+from gen_da.stages.arm import Arm, Diet, sound
 from gen_da.stages.common import announce_length, announced, open_labelled, provenance
 from gen_da.stages.fit import Fit
+from gen_da.stages.measures import Measures
+from gen_da.stages.recipe import Recipe
 from gen_da.stages.score import scored
-from gen_da.stages.train import Recipe
 from gen_da.stages.translate import Translation
 
-ORDER: tuple[Arm, ...] = get_args(Arm)
-FINAL: tuple[Arm, ...] = ("adapted", "translated", "self_trained", "source_only")  # the first one trained is in task/
+ORDER: tuple[Name, ...] = get_args(Name)
+FINAL: tuple[Name, ...] = ("adapted", "translated", "self_trained", "source_only")  # the first one trained is in task/
 TRANSLATED, ALIGNED = {"translated", "adapted"}, {"self_trained", "adapted"}
-FIT_SHARE = {1: 0.65, 2: 0.55, 3: 0.45, 4: 0.35, 5: 0.3}  # of the training time, by the number of arms
+SOURCE_SHARE = 0.25  # of the adapted arm's batches stays untranslated, in case the translator misleads
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,10 @@ class Data:
 def run(settings: Settings, clock: Clock) -> dict[str, Any]:
     check_out(settings)
     plugins.resolve("translator", settings.translator)
+    return Run(settings, open_data(settings), clock).execute("run")
+
+
+def open_data(settings: Settings) -> Data:
     settings.path("target")
     source = open_labelled(settings, "source", settings.task.name)
     target = open_unlabelled(settings.path("target"))
@@ -52,11 +59,13 @@ def run(settings: Settings, clock: Clock) -> dict[str, Any]:
         open_labelled(settings, key, source.labels.task, target.window).relabel(source.labels) if path else None
         for key, path in (("test", settings.test), ("oracle", settings.oracle))
     )
-    return Run(settings, Data(source, target, test, oracle), clock).execute("run")
+    return Data(source, target, test, oracle)
 
 
-def _arms(settings: Settings, data: Data) -> list[Arm]:
-    lacking: dict[str, str] = {} if settings.align.name else dict.fromkeys(ALIGNED, "align=, such as self_training")
+def chosen_arms(settings: Settings, data: Data) -> list[Name]:
+    lacking: dict[str, str] = (
+        dict.fromkeys(ALIGNED, "an alignment, and align=none") if settings.align.name == () else {}
+    )
     if not (data.oracle and data.test):
         lacking["oracle"] = "oracle= (labelled target images) and test="
     if settings.arms is None:
@@ -73,28 +82,29 @@ class Run:
     def __init__(self, settings: Settings, data: Data, clock: Clock) -> None:
         self.settings, self.data, self.clock, self.out = settings, data, clock, settings.path("out")
         self.hardware = hardware = Hardware.choose(settings.device, settings.precision)
-        self.arms = _arms(settings, data)
+        self.arms = chosen_arms(settings, data)
         self.final = next((arm for arm in FINAL if arm in self.arms), None)
-        self.recipe = Recipe(settings, data.source, data.target, hardware)
-        self.fit = Fit(settings, data.source, data.target, hardware) if TRANSLATED & set(self.arms) else None
-        self.notes: list[str] = []
+        default = settings.align.name is None
+        self.guarded = default if settings.fallback is None else settings.fallback
+        align = replace(settings.align, name=DEFAULT_ALIGN) if default else settings.align
+        self.recipe = Recipe(replace(settings, align=align), data.source, data.target, hardware)
+        self.fit = None
+        if TRANSLATED & set(self.arms):
+            joint = (self.recipe.task, self.recipe.network()) if settings.joint else None
+            self.fit = Fit(settings, data.source, data.target, hardware, joint)
+        self.measures = Measures(settings, data.source, data.target, hardware, clock)
+        self.fit_steps, self.reserve = 0, 0.0  # of each joint arm; and the seconds that must be left after the arms
 
     def execute(self, command: str, begin: Callable[[], None] = lambda: None) -> dict[str, Any]:
         settings = self.settings
-        identity = {
-            "command": command,
-            "inputs": {key: images and images.digest for key, images in vars(self.data).items()},
-            "budget": settings.budget,
-            "seed": settings.seed,
-            "arms": self.arms,
-            "fid": plain(settings.fid),
-            **self.recipe.recipe,
-            **(self.fit.recipe if self.fit else {}),
-        }
-        with claim(self.out, identity) as job:
+        choices = {"arms": self.arms, "fallback": self.guarded, "fid": plain(settings.fid)}
+        choices |= {key: getattr(settings, key) for key in ("budget", "seed", "survival", "lpips")}
+        inputs = {key: images and images.digest for key, images in vars(self.data).items()}
+        identity = {"command": command, "inputs": inputs, **choices, **self.recipe.recipe}
+        with claim(self.out, identity | (self.fit.recipe if self.fit else {})) as job:
             if not job.finished:
                 begin()
-                job.configure(provenance(settings, command) | {"arms": self.arms, "fid": plain(settings.fid)})
+                job.configure(provenance(settings, command) | choices)
                 announce(self.out)
                 announce_length(settings, settings.train, *[settings.fit] * bool(self.fit and self.fit.trainer.phases))
                 write_json(self.out / "report.json", summary.FORMAT, self._work(job))
@@ -105,122 +115,129 @@ class Run:
         return report
 
     def _work(self, job: Job) -> dict[str, Any]:
-        data, clock = self.data, self.clock
-        meter, fid = self._meter(), None
-        start = clock.spent
-        if meter:
-            distance, kid = job.once("fid.source", lambda: meter.measure(data.source, "FID, source"))
-            fid = {**meter.method(data.source), "source": distance, "kid": {"source": kid}}
-        sets = {"source_only": data.source, "self_trained": data.source, "oracle": data.oracle}
+        start = self.clock.spent
+        self.measures.of_source(job)
         if self.fit:
-            translated = self._translated(job, self.fit, reserve=(clock.spent - start) / 2)
-            sets |= dict.fromkeys(TRANSLATED, translated)
-            self._draw(translated)
-            if meter and fid:
-                fid["translated"], fid["kid"]["translated"] = job.once(
-                    "fid.translated", lambda: meter.measure(translated, "FID, translated")
-                )
-        arms = {arm: self._arm(job, arm, images) for arm in self.arms if (images := sets[arm])}
-        if not data.test:
-            self.notes.append("There is no test=, so nothing says whether the model is any good on the target.")
-        elif self.final and self.final != "source_only" and "source_only" in arms:
-            final, plain_score = arms[self.final]["score"], arms["source_only"]["score"]
-            if final < plain_score if self.recipe.task.higher_is_better else final > plain_score:
-                self.notes.append(f"The {self.final} model in task/ scored worse than the one in arms/source_only/.")
+            self._fit(job, self.fit, reserve=(self.clock.spent - start) / 2)
+        if self.fit and not self.settings.joint:
+            self._translate(job)
+        arms = {name: self._arm(job, name) for name in self.arms}
+        self.recipe.configure(job, arms[self.arms[0]]["steps"])
+        if self.fit and self.settings.joint:
+            self._translate(job)
+        if self.final:
+            self.measures.of_model(self.out / "task", self.translated if self.fit else None)
+        card = models.load_translator(self.out / "translator")[1] if self.fit else None
+        chosen = self.settings.fit.keep == "best" and not self.settings.joint
         return {
             "task": self.recipe.card.name,
             "metric": self.recipe.task.metric,
+            "higher_is_better": self.recipe.task.higher_is_better,
             "translator": self.fit and self.fit.name,
-            "align": list(self.recipe.methods),
-            "seconds": round(clock.spent, 1),
+            "joint": self.settings.joint,
+            "align": list(self.recipe.methods) if ALIGNED & set(self.arms) else [],
+            "seconds": round(self.clock.spent, 1),
             "hardware": str(self.hardware),
             "final": self.final,
-            "checkpoint_rule": "the averaged weights at the last step; no target label is used",
+            "checkpoint_rule": f"{arms[self.final or 'oracle']['rule']}; no target label is used",
+            "translator_rule": (
+                card and card.steps and f"step {card.kept} of {card.steps}, {RULE if chosen else 'the last'}"
+            )
+            or None,
             "arms": arms,
-            "fid": fid,
-            "notes": self.notes,
+            **self.measures.found,
+            "notes": [*self.measures.notes, *self._notes(arms)],
         }
 
-    def _meter(self) -> Meter | None:
-        """The images that FID gets follow from the budget, of which it then takes about a tenth."""
-        if not self.settings.fid.enabled:
-            return None
-        images = int(np.clip(self.clock.budget * (100 if self.hardware.gpu else 1), 50, 10_000))
-        try:
-            meter = Meter(self.settings.fid, self.data.target, images, self.hardware)
-            meter.count(self.data.source)
-        except InputError as error:
-            self.notes.append(f"FID was left out. {error}")
-            say(self.notes[-1])
-            return None
-        return meter
+    def _notes(self, arms: dict[Name, dict[str, Any]]) -> list[str]:
+        if not self.data.test:
+            return ["There is no test=, so nothing says whether the model is any good on the target."]
+        if self.final and "source_only" in arms:
+            final, plain_score = arms[self.final]["score"], arms["source_only"]["score"]
+            if final < plain_score if self.recipe.task.higher_is_better else final > plain_score:
+                return [f"The {self.final} model in task/ scored worse than the one in arms/source_only/."]
+        return []
 
-    def _translated(self, job: Job, fit: Fit, reserve: float) -> ImageSet:
-        model, folder, source, clock = self.out / "translator", self.out / "translated", self.data.source, self.clock
-        until = clock.budget
-        if fit.trainer.phases and not self.settings.fit.steps and not models.is_saved(model, "translator"):
+    def _fit(self, job: Job, fit: Fit, reserve: float) -> None:
+        """Train the translator, or with joint=true settle its steps. `reserve` is the seconds that FID still needs."""
+        settings, clock, model = self.settings, self.clock, self.out / "translator"
+        timed = not settings.train.steps if settings.joint else fit.trainer.phases and not settings.fit.steps
+        if timed and not models.is_saved(model, "translator"):
             # Reading the set back takes a fraction of the time that writing it does.
-            reserve += 1.3 * Translation(self.settings, fit.trainer.average, fit.card, source, folder).seconds()
+            translation = Translation(
+                settings, fit.trainer.average, fit.card, self.data.source, self.out / "translated"
+            )
+            reserve += 1.3 * translation.seconds()
             if reserve > 0.7 * clock.left:
                 say(f"Translating and measuring alone will take about {duration(reserve)}: the budget will not hold.")
-            until = clock.spent + FIT_SHARE[len(self.arms)] * max(clock.left - reserve, 0.2 * clock.budget)
-        fit.run(job, model, clock, until)
+        others = len(self.arms) + len(ALIGNED & set(self.arms))
+        if settings.joint:
+            self.fit_steps, seconds = fit.joint_steps(job, clock, len(TRANSLATED & set(self.arms)), others, reserve)
+            self.reserve = reserve + seconds
+        else:
+            fit.run(job, model, clock, clock.spent + fit.share(others) * max(clock.left - reserve, 0.2 * clock.budget))
 
-        def write() -> bool:
-            translation = Translation(self.settings, *models.load_translator(model), source, folder)
-            translation.run(translation.made_by(model))
-            return True
+    def _translate(self, job: Job) -> None:
+        model = self.out / "translator"
+        translator, card = models.load_translator(model)
+        translation = Translation(self.settings, translator, card, self.data.source, self.out / "translated")
+        survival = job.once("translated", lambda: translation.run(translation.made_by(model)))
+        self.measures.of_translation(job, self.translated, translation.restyler, survival)
 
-        job.once("translated", write)
-        return open_set(folder, task=source.labels.task).relabel(source.labels)
+    @cached_property
+    def translated(self) -> ImageSet:
+        labels = self.data.source.labels
+        return open_set(self.out / "translated", task=labels.task).relabel(labels)
 
-    def _arm(self, job: Job, arm: Arm, images: ImageSet) -> dict[str, Any]:
-        recipe, test, clock = self.recipe, self.data.test, self.clock
-        folder = self.out / ("task" if arm == self.final else Path("arms", arm))
+    def _diet(self, name: Name) -> Diet:
+        source, aligned = self.data.source, name in ALIGNED
+        diet = Diet(self.data.oracle if name == "oracle" and self.data.oracle else source)
+        diet = replace(diet, aligned=aligned, guarded=aligned and self.guarded)
+        if name not in TRANSLATED:
+            return diet
+        diet = replace(diet, source=source, source_share=SOURCE_SHARE * aligned)
+        if self.settings.joint:
+            return replace(diet, joint=True)
+        # The more labels the translator broke, the less the adapted arm leans on it.
+        broken = 1 - (self.measures.found["survival"] or {"rate": 100})["rate"] / 100
+        return replace(diet, images=self._sound, source_share=max(SOURCE_SHARE, min(1, 2 * broken)) * aligned)
+
+    @cached_property
+    def _sound(self) -> ImageSet:
+        return sound(self.translated, "train")
+
+    def _arm(self, job: Job, name: Name) -> dict[str, Any]:
+        test, folder = self.data.test, self.out / ("task" if name == self.final else Path("arms", name))
 
         def trained() -> dict[str, Any]:
-            start = clock.spent
-            trainer = recipe.trainer(images, arm in ALIGNED)
-            overhead = clock.spent - start
+            arm = Arm(self.recipe, self._diet(name), name)
+            steps = self.settings.train.steps or job.once("train.steps", lambda: self._affordable(arm))
+            arm, found = arm.run(job, folder, steps, self.fit_steps)
+            if arm.fit:
+                arm.fit.save((self.out if name == self.final else folder) / "translator", self.fit_steps)
+            return (
+                scored(self.recipe.task, arm.trainer.average, test, self.hardware) if test else {"score": None}
+            ) | found
 
-            def affordable() -> int:
-                """The first arm settles the steps of all, and so also times the other kind of step."""
-                count, kinds = len(self.arms), Counter(name in ALIGNED for name in self.arms)
-                costs = {
-                    aligned: loop.seconds_per_step(
-                        trainer if aligned == (arm in ALIGNED) else recipe.trainer(images, aligned), clock.left / count
-                    )
-                    for aligned in kinds
-                }
-                share = max(clock.left + overhead, 0.1 * clock.budget) / count - overhead
-                mean = sum(costs[aligned] * arms for aligned, arms in kinds.items()) / count
-                return loop.steps_within(share - self._scoring_steps() * min(costs.values()), mean)
+        return job.once(f"arm.{name}", trained)
 
-            steps = self.settings.train.steps or job.once("train.steps", affordable)
-            recipe.run(job, folder, arm, trainer, steps)
-            result = scored(recipe.task, trainer.average, test, self.hardware) if test else {"score": None}
-            return {**result, "steps": steps}
-
-        result = job.once(f"arm.{arm}", trained)
-        recipe.configure(job, result["steps"])
-        return result
+    def _affordable(self, first: Arm) -> int:
+        """The first arm settles the steps of all, and so times each kind of step."""
+        clock, count, start = self.clock, len(self.arms), self.clock.spent
+        first.trainer.batches(0)
+        overhead = clock.spent - start  # of loading an arm's images
+        kinds = {name: (name in ALIGNED, self.settings.joint and name in TRANSLATED) for name in self.arms}
+        costs: dict[tuple[bool, bool], float] = {}
+        for name, kind in kinds.items():
+            if kind not in costs:
+                arm = first if name == first.title else Arm(self.recipe, self._diet(name), name)
+                costs[kind] = loop.seconds_per_step(arm.trainer, clock.left / count)
+        share = max(clock.left + overhead - self.reserve, 0.1 * clock.budget) / count - overhead
+        mean = sum(costs[kind] for kind in kinds.values()) / count
+        return loop.steps_within(share - self._scoring_steps() * min(costs.values()), mean)
 
     def _scoring_steps(self) -> float:
         """How many training steps take as long as scoring: a forward pass is a third of one, and windows overlap."""
         view, test = self.recipe.view, self.data.test
         pixels = sum(np.prod(view.frame_size(*size)) for size in test.sizes.tolist()) if test else 0
-        return float(pixels / np.prod(view.size) / self.recipe.batch * (0.4 if view.whole else 0.8))
-
-    def _draw(self, translated: ImageSet) -> None:
-        source, target = self.data.source, self.data.target
-        size = sizing.typical_size(source)
-        count = pictures.columns_for(size)
-        chosen = pictures.spread(source, count)
-        rows = {
-            "source": [source[index].image for index in chosen],
-            "translated": [translated[index].image for index in chosen],
-            "real target": [target[index].image for index in pictures.spread(target, count)],
-        }
-        pictures.write_sheet(
-            self.out / "before_after.png", {name: pictures.strip(row, size) for name, row in rows.items()}
-        )
+        return 6 + float(pixels / np.prod(view.size) / self.recipe.batch * (0.4 if view.whole else 0.8))

@@ -1,7 +1,7 @@
 """Writes a whole translated data set, labels included."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -17,15 +17,19 @@ from gen_da.clock import Clock
 from gen_da.data import ImageSet, Mirror, open_set
 from gen_da.engine.hardware import Hardware
 from gen_da.errors import InputError
+from gen_da.files import Journal
 from gen_da.job import check_out, claim
+from gen_da.metrics.survival import Judge, Verdict, summary
 from gen_da.progress import progress, say
 from gen_da.restyle import Restyler
+from gen_da.sample import Sample, stack
 from gen_da.settings import Settings
-from gen_da.stages.common import announced, in_window
+from gen_da.stages.common import announced, check_geometry, in_window
 from gen_da.threads import THREADS, in_background
 from gen_da.translator import Translator
 
-Results = list[tuple[int, int, Tensor]]  # index, copy, image
+JOURNAL = ".gen-da.scores"
+Results = tuple[list[int], int, Tensor, list[dict[str, Any]]]  # indices, copy, images, and what is known of each
 
 
 def translate(settings: Settings, clock: Clock) -> None:
@@ -37,7 +41,7 @@ def translate(settings: Settings, clock: Clock) -> None:
     translation = Translation(settings, translator, card, source, out)
     made_by = translation.made_by(model)
     identity = {"command": "translate", "inputs": {"source": source.digest, "model": made_by["model"]}}
-    choices = {key: getattr(settings, key) for key in ("seed", "copies", "direction", "format")}
+    choices = {key: getattr(settings, key) for key in ("seed", "copies", "direction", "format", "survival")}
     with claim(out, identity | choices) as job:
         if not job.finished:
             translation.run(made_by)
@@ -56,14 +60,14 @@ class Translation:
             raise InputError(f"direction={settings.direction} needs a two-way translator, which {card.name} is not.")
         if settings.copies > 1 and not (translator.code_size or translator.field_channels):
             raise InputError(f"copies={settings.copies} needs a one-to-many translator; {card.name} gives one result.")
-        if source.labels.spatial and not translator.keeps_geometry:
-            raise InputError(f"{card.name} redraws images, so the labels of {source.path} would no longer fit.")
+        check_geometry(card.name, type(translator), source)
         # bf16 holds about 8 bits, which would band a deeper image.
         hardware = Hardware.choose(settings.device, settings.precision or ("float32" if source.depth > 8 else None))
         self.restyler = Restyler(
             hardware.place(translator), hardware, card.resolution, settings.seed, settings.tile, reverse
         )
         self.mirror = self._mirror(out)
+        self.judge = Judge(source) if settings.survival and source.labels.task else None
 
     def _mirror(self, out: Path) -> Mirror:
         window = self.card.source_window if self.restyler.reverse else self.card.target_window
@@ -83,46 +87,67 @@ class Translation:
             "source": self.source.digest,
         }
 
-    def run(self, made_by: Mapping[str, Any]) -> None:
+    def run(self, made_by: Mapping[str, Any]) -> dict[str, Any] | None:
+        """Write the set, and give the summary of its labels' survival."""
         source, mirror, copies = self.source, self.mirror, range(self.settings.copies)
         mirror.begin(made_by)
-        # Scores reach the disk only with the finished manifest, so a translator that gives them starts over.
-        scored = type(self.restyler.translator).assess is not Translator.assess
-        wanted = [at for at in range(len(source)) if scored or not all(mirror.has(at, copy) for copy in copies)]
-        scores: dict[str, dict[str, float]] = {}
-        with progress("translate", len(source) * len(copies), (len(source) - len(wanted)) * len(copies)) as advance:
-            for count in self._write(mirror, wanted, scores):
-                advance(count)
-        mirror.finish(made_by, scores or None)
-        for name in next(iter(scores.values()), {}):
+        journal = Journal(self.out / JOURNAL)
+        rows = journal.read()
+
+        def written(batch: list[int]) -> bool:
+            return all(mirror.name(at, copy) in rows and mirror.has(at, copy) for at in batch for copy in copies)
+
+        # Whole batches, so that a job which continues rounds as an unbroken one does.
+        wanted = [batch for batch in self._batches(range(len(source))) if not written(batch)]
+        total = len(source) * len(copies)
+        with progress("translate", total, total - sum(map(len, wanted)) * len(copies)) as advance:
+            for done in self._write(mirror, wanted):
+                journal.add(done)
+                rows |= done
+                advance(len(done))
+        names = [mirror.name(at, copy) for at in range(len(source)) for copy in copies]
+        scores, found = {name: rows[name]["scores"] for name in names if rows[name]["scores"]}, None
+        if self.judge:
+            verdicts = [Verdict(scores[name]["survival"], rows[name]["classes"]) for name in names]
+            found = summary(names, verdicts, source.labels.classes)
+            say(f"translate: {found['rate']:.1f}% of the labels survived; the manifest has each image's score.")
+        mirror.finish(made_by, scores or None, found)
+        journal.path.unlink(missing_ok=True)
+        for name in sorted(set(scores.get(names[0], ())) - {"survival"}):
             values = torch.tensor([image[name] for image in scores.values()])
             say(f"translate: {name} averages {values.mean():.3f} and reaches {values.max():.3f}; see the manifest.")
-        say(f"translate: {len(source) * len(copies)} images are in {self.out}.")
+        say(f"translate: {total} images are in {self.out}.")
+        return found
 
-    def _write(self, mirror: Mirror, indices: list[int], scores: dict[str, dict[str, float]]) -> Iterator[int]:
-        """Decode, translate and encode at once, yielding how many images each batch wrote."""
+    def _batches(self, indices: Iterable[int]) -> Iterator[list[int]]:
+        most = self.settings.batch or 2**30
+        return equal_sizes(self.source.sizes, indices, lambda *size: min(self.restyler.group(*size), most))
+
+    def _write(self, mirror: Mirror, batches: Iterable[list[int]]) -> Iterator[dict[str, Any]]:
+        """Decode, translate, judge and encode at once, yielding the scores of each batch once it is written."""
         source, restyler = self.source, self.restyler
 
-        def read(batch: list[int]) -> tuple[list[int], Tensor]:
-            return batch, torch.stack([source[index].image for index in batch])
+        def read(batch: list[int]) -> tuple[list[int], Sample]:
+            return batch, stack([source[index] for index in batch])
 
         def translated() -> Iterator[Results]:
-            batches = equal_sizes(
-                source.sizes, indices, lambda *size: min(restyler.group(*size), self.settings.batch or 2**30)
-            )
-            for batch, images in in_background(read, batches, ahead=self._ahead):
+            for batch, samples in in_background(read, batches, ahead=self._ahead):
                 for copy in range(self.settings.copies):
-                    results, measured = restyler(images, [(int(source.digests[index]), copy) for index in batch])
-                    for row, index in enumerate(batch if measured else ()):
-                        scores[mirror.name(index, copy)] = {
-                            name: round(float(measured[name][row]), 5) for name in measured
-                        }
-                    yield [(index, copy, result) for index, result in zip(batch, results, strict=True)]
+                    keys = [(int(source.digests[index]), copy) for index in batch]
+                    results, measured = restyler(samples.image, keys)
+                    verdicts = self.judge(samples, results) if self.judge else []
+                    rows = []
+                    for row in range(len(batch)):
+                        scores = {name: round(float(values[row]), 5) for name, values in measured.items()}
+                        scores |= {"survival": verdicts[row].score} if verdicts else {}
+                        rows.append({"scores": scores, "classes": verdicts[row].classes if verdicts else {}})
+                    yield batch, copy, results, rows
 
-        def write(results: Results) -> int:
-            for result in results:
-                mirror.write(*result)
-            return len(results)
+        def write(results: Results) -> dict[str, Any]:
+            batch, copy, images, rows = results
+            for index, image in zip(batch, images, strict=True):
+                mirror.write(index, copy, image)
+            return {mirror.name(index, copy): row for index, row in zip(batch, rows, strict=True)}
 
         return in_background(write, translated(), ahead=self._ahead)
 
@@ -141,7 +166,7 @@ class Translation:
             for batches in (1, 8):  # the first round warms up
                 indices = list(range(min(len(pixels), batches * count)))
                 start = time.monotonic()
-                sum(self._write(mirror, indices, {}))
+                list(self._write(mirror, self._batches(indices)))
                 done, seconds = pixels[indices].sum(), time.monotonic() - start
                 if seconds > 0.5:
                     break

@@ -1,0 +1,27 @@
+width: null # 32, and 64 with a large budget
+negatives: null # the share of images that it inverts; null: measured, where the source has a clear polarity
+exemplar: 0 # how far the tones follow a random target image's, from 0 to 1
+spread: 0.2 # how far the styles lie apart at the start
+texture: 0.02 # the texture's size at the start
+toning: 0.5 # the most that toning can change a pixel
+correction: 0.3 # and the most that the smooth correction can
+looks: 10.0 # the weight of the distance between a batch's colours, contrasts and grain and the target's
+correlation: 2.0 # as content.correlation, but against the image in its new polarity
+likeness: 0 # the least correlation between an image's edges and its translation's
+critic: {variety: true}
+optimizer: {rate: 1.5e-3, betas: [0.5, 0.99]}
+content: {correlation: 0, semantic: 0.05, judge_every: 4}
+when:
+  crops: {exemplar: 0.7} # a whole image's colours may be its label, but a scene's are not
+  drawings:
+    spread: 0.7
+    texture: 0.15
+    toning: 0.25
+    correction: 0
+    correlation: 0
+    likeness: 0.3
+    critic: {kind: plain}
+    adversarial: {r1: 0.1}
+    content: {semantic: 0} # nothing that it can do to a drawing depends on the class
+  # All that a texture could do here is wipe out strokes.
+  drawn_target: {spread: 0.2, texture: 0, toning: 0.1, likeness: 0.9, critic: {kind: spectral}, adversarial: {r1: 0}}

@@ -1,0 +1,76 @@
+"""What the arms of a run have in common: the network, its first weights and its supervised training."""
+
+from copy import deepcopy
+from typing import Any
+
+from gen_da import models, plugins, sizing
+from gen_da.alignment import Student, aligned_phases
+from gen_da.data import Images, ImageSet, Unlabelled
+from gen_da.engine.feed import Feed
+from gen_da.engine.hardware import Hardware
+from gen_da.engine.phase import Phase
+from gen_da.engine.seeds import derive
+from gen_da.errors import InputError
+from gen_da.job import Job
+from gen_da.settings import Settings, merged, plain
+from gen_da.stages.common import build_task, schedule, task_name
+from gen_da.task import Network, Problem
+
+
+class Recipe:
+    """The target gives its channels, scale and intensity window. Only alignment sees its pixels."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        source: ImageSet,
+        target: Unlabelled | None,
+        hardware: Hardware,
+        translator: models.TranslatorCard | None = None,
+    ) -> None:
+        """`translator` is one that will restyle the source on the fly, and stands in for the target."""
+        self.settings, self.target, self.hardware = settings, target, hardware
+        self.view = view = sizing.task_view(settings.train, source.labels, source, target, hardware)
+        self.batch = sizing.task_batch(settings.train, view, hardware)
+        effort = sizing.effort(settings, settings.train, hardware)
+        channels = target.channels if target else translator.context.target_channels if translator else 1
+        problem = Problem(source.labels, max(source.channels, channels), view, min(effort, 2))
+        self.task = build_task(settings.task, source, problem, sees=view.frame_size(*sizing.typical_size(source)))
+        with hardware.seeded(derive(settings.seed, "task")):
+            self._untrained = self.task.network()
+        window = translator.target_window if translator else source.window if source.made_by else None
+        name = str(task_name(settings.task, source))
+        self.card = models.TaskCard(
+            name, plain(self.task.settings), self.task.problem, target.window if target else window
+        )
+        cases = sizing.task_cases(source.labels, view, target)
+        self.methods = {choice.name: plugins.resolve("align", choice, cases) for choice in settings.align.each()}
+        for method, (plugin, _) in self.methods.items():
+            if objection := plugin.objection(Student(self.task, self._untrained, self.batch)):
+                raise InputError(f"align={method} does not suit {name} on {self.task.settings.backbone}: {objection}.")
+        self.recipe: dict[str, Any] = {
+            "task": {"name": name, **self.card.settings},
+            "align": {method: plain(options) for method, (_, options) in self.methods.items()},
+            "train": {**schedule(view, self.batch, settings.train.steps), "effort": effort},
+        }
+
+    def network(self) -> Network:
+        return deepcopy(self._untrained)
+
+    def feed(self, images: Images, role: str, batch: int | None = None, hold: bool = True) -> Feed:
+        focus = self.task.focus(images) if isinstance(images, ImageSet) else None
+        seed, channels = derive(self.settings.seed, "train", role), self.task.problem.channels
+        return Feed(
+            images, self.view, batch or self.batch, self.hardware, seed, channels=channels, focus=focus, hold=hold
+        )
+
+    def phases(self, network: Network, aligned: bool) -> list[Phase]:
+        """The first is the task's."""
+        if not aligned:
+            return [self.task.phase(network)]
+        student = Student(self.task, network, self.batch)
+        with self.hardware.seeded(derive(self.settings.seed, "align")):
+            return aligned_phases(student, [plugin(options, student) for plugin, options in self.methods.values()])
+
+    def configure(self, job: Job, steps: int) -> None:
+        job.configure(merged(self.recipe, {"train": {"steps": steps}}))

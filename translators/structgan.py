@@ -1,0 +1,215 @@
+"""StructGAN, gen-da's own: it says what black and white become at each place, and so has no means to draw a shape.
+
+    result = dark + (light - dark) x toned image + grain
+
+Toning reads a pixel and two even blurs of it, so it cannot move an edge. `dark` and `light` are colour fields: a style,
+plus a texture that is drawn from noise without sight of the image, plus a bounded correction that sees the image and
+is too smooth to hold a shape.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d, cosine_similarity, interpolate, leaky_relu, pad, relu
+
+from gen_da.engine.phase import Losses, Phase, Step
+from gen_da.metrics.edges import Edges
+from gen_da.metrics.style import looks, sliced_distance
+from gen_da.nn.blocks import conv
+from gen_da.nn.losses import correlation
+from gen_da.nn.pixels import padded, signed, softened, with_channels
+from gen_da.settings import Count, Share, Weight
+from gen_da.translator import REFERENCES, Context, Gan, Noise, Translator, Workshop
+
+COARSE = 8  # pixels to a cell of the correction, and of the texture's first layer
+STYLE = 64
+THIN = 16
+PATCHES = 2  # fields that are cut at zero, which gives a texture sharp edges
+GRAIN = 0.005
+OVERSHOOT = 0.1  # how far past black or white a result may go before that costs
+REACH = 1.2  # how far black or white can be moved
+KNOTS = 33
+CLEAR_SKEW = 0.3
+
+
+def skew(image: Tensor) -> Tensor:
+    """Positive when an image's fine features are lighter than their surroundings, and negative when darker."""
+    grey = with_channels(image, 1)[None]
+    fine = grey - avg_pool2d(pad(grey, (4, 4, 4, 4), mode="replicate"), 9, 1)
+    return fine.pow(3).mean() / (fine.square().mean() + 1e-6) ** 1.5
+
+
+def _quantiles(image: Tensor) -> Tensor:
+    """C x 16, leaving out the extremes."""
+    values = image.flatten(1)
+    return values[:, :: values.shape[1] // 2000 | 1].quantile(torch.linspace(0.02, 0.98, 16), 1).T
+
+
+def _enlarged(x: Tensor, factor: int) -> Tensor:
+    return interpolate(x, scale_factor=factor, mode="bilinear")
+
+
+def _started(layer: nn.Linear | nn.Conv2d, size: float) -> nn.Module:
+    """The layer with no bias, and weights that scale its input by about `size`."""
+    nn.init.normal_(layer.weight, std=size / layer.weight[0].numel() ** 0.5)
+    if layer.bias is not None:
+        nn.init.zeros_(layer.bias)
+    return layer
+
+
+class Styled(nn.Module):
+    """A convolution whose channels the style scales and shifts."""
+
+    def __init__(self, layer: nn.Conv2d) -> None:
+        super().__init__()
+        self.layer, self.style = _started(layer, 1), nn.Linear(STYLE, 2 * layer.out_channels)
+
+    def forward(self, x: Tensor, style: Tensor) -> Tensor:
+        gain, bias = self.style(style)[..., None, None].chunk(2, 1)
+        return leaky_relu(torch.addcmul(bias, self.layer(x), 1 + gain), 0.1)
+
+
+class Texture(nn.Module):
+    """Draws fields at half the size from white noise, which enters at three scales."""
+
+    def __init__(self, noise: int, width: int, fields: int) -> None:
+        super().__init__()
+        self.first = Styled(nn.Conv2d(noise, width, COARSE, COARSE))
+        self.inlets = nn.ModuleList(
+            _started(nn.Conv2d(noise, outputs, cell, cell), 0.4) for outputs, cell in ((width, 4), (width // 2, 2))
+        )
+        self.layers = nn.ModuleList(Styled(conv(inputs, width // 2)) for inputs in (width, width // 2))
+        self.last = _started(conv(width // 2, fields, 1), 1)
+
+    def forward(self, field: Tensor, style: Tensor) -> Tensor:
+        field = padded(field, COARSE).contiguous(memory_format=torch.channels_last)
+        x = self.first(field, style)
+        for inlet, layer in zip(self.inlets, self.layers, strict=True):
+            x = layer(_enlarged(x, 2) + inlet(field), style)
+        return self.last(x).float()
+
+
+class StructGAN(Translator):
+    @dataclass(frozen=True, kw_only=True)
+    class Settings(Gan):
+        width: Count | None
+        exemplar: Share
+        spread: Weight
+        texture: Weight
+        toning: Weight
+        correction: Weight
+        negatives: Share | None
+        looks: Weight
+        correlation: Weight
+        likeness: Share
+
+    appetite = 0.6
+    code_size, field_channels = 16, 3
+    multiple, reach = COARSE, 5 * COARSE
+    negatives: Tensor
+    curves: Tensor
+
+    def __init__(self, settings: Settings, context: Context) -> None:
+        super().__init__(settings, context)
+        width, fields = settings.width or 32 * min(context.effort, 2), 2 * context.target_channels
+        self.register_buffer("negatives", torch.tensor(settings.negatives or 0.0))
+        self.register_buffer("curves", torch.linspace(0, 1, KNOTS).repeat(REFERENCES, context.target_channels, 1))
+        self.mapping = nn.Sequential(
+            _started(nn.Linear(self.code_size, STYLE), 1), nn.LeakyReLU(0.2), _started(nn.Linear(STYLE, STYLE), 1)
+        )
+        self.tones = _started(nn.Linear(STYLE, fields), settings.spread)
+        self.patch_tones = _started(nn.Linear(STYLE, fields * PATCHES), 0.5)
+        self.grain = _started(nn.Linear(STYLE, 3), 0.1)
+        self.texture = Texture(self.field_channels, width, fields + PATCHES)
+        self.thin = Styled(conv(3 * context.source_channels, THIN, 1))
+        self.toning = _started(conv(THIN, context.target_channels, 1), 0.05)
+        if settings.correction:
+            layers = conv(context.source_channels, width, 4, 2, "replicate"), conv(width, width, padding="replicate")
+            self.survey = nn.ModuleList(map(Styled, layers))
+            self.correction = _started(conv(width, fields, padding="replicate"), 0.02)
+
+    def prepare(self, references: Iterable[Tensor], sources: Iterable[Tensor]) -> None:
+        """Measures how often to invert, and the tone curve from the source as a whole to each target image."""
+        (skews, tones), (target_skews, target_tones) = (
+            map(torch.stack, zip(*((skew(image), _quantiles(image)) for image in images), strict=True))
+            for images in ((with_channels(image, self.context.target_channels) for image in sources), references)
+        )
+        side = skews.median().sign()
+        if self.settings.negatives is None and (skews * side > CLEAR_SKEW).float().mean() > 0.9:
+            share = (target_skews * side < 0).float().mean()
+            self.negatives.fill_(share.round() if min(share, 1 - share) < 0.1 else share)
+        if self.settings.exemplar and not self.negatives:
+            levels, usual = np.linspace(0, 1, KNOTS), tones.mean(0).numpy()
+            for curves, wanted in zip(self.curves, target_tones.numpy(), strict=True):
+                for curve, ours, theirs in zip(curves, usual, wanted, strict=True):
+                    # Past the source's range the change stays as it is at the end of it.
+                    curve += self.settings.exemplar * torch.from_numpy(np.interp(levels, ours, theirs - ours))
+
+    def _curved(self, image: Tensor, noise: Noise) -> Tensor:
+        curves = self.curves[Noise(noise.code[:, -1:], noise.field).choice(REFERENCES)]
+        place = image.flatten(2) * (KNOTS - 1)
+        below = place.long().clamp(0, KNOTS - 2)
+        return torch.addcmul(curves.gather(2, below), curves.diff().gather(2, below), place - below).view_as(image)
+
+    def _fields(self, image: Tensor, field: Tensor, style: Tensor) -> Tensor:
+        """What is added to black, and then to white."""
+        settings, texture = self.settings, self.texture(field, style)
+        fields = self.tones(style).float()[..., None, None] / 4 + settings.texture * texture[:, PATCHES:]
+        if settings.correction:
+            x = signed(avg_pool2d(padded(image, COARSE), COARSE // 2))
+            for layer in self.survey:
+                x = layer(x, style)
+            fields = fields + settings.correction * _enlarged(self.correction(x).float().tanh(), COARSE // 2)
+        fields = _enlarged(fields.contiguous(), 2)
+        tones = settings.texture * self.patch_tones(style).float()[..., None, None]
+        patches = _enlarged(texture[:, :PATCHES].contiguous(), 2).mul(8).tanh()
+        for patch, tone in zip(patches.split(1, 1), tones.chunk(PATCHES, 1), strict=True):
+            fields = torch.addcmul(fields, patch, tone)
+        return REACH * (fields[..., : image.shape[2], : image.shape[3]] / REACH).tanh()
+
+    def _restyled(self, image: Tensor, noise: Noise) -> tuple[Tensor, Tensor]:
+        """The image in its new polarity, and the result before it is clipped."""
+        channels, negative = self.context.target_channels, (noise.code[:, :1] < self.negatives).float()
+        image = image.contiguous()
+        image = image + negative[..., None, None] * (1 - 2 * with_channels(image, 1))  # hues stay
+        seen = (
+            self._curved(with_channels(image, channels), noise)
+            if self.settings.exemplar
+            else with_channels(image, channels)
+        )
+        style = self.mapping(torch.cat([signed(noise.code[:, :-1]) * 3**0.5, 4 * (negative - self.negatives)], 1))
+        dark, light = self._fields(image, noise.field, style).chunk(2, 1)
+        soft = softened(image)
+        scales = torch.cat([signed(image), 4 * (image - soft), 8 * (soft - softened(soft))], 1)
+        change = self.toning(self.thin(scales.contiguous(memory_format=torch.channels_last), style))
+        toned = seen + self.settings.toning * change.float().contiguous().tanh()
+        white = noise.field[:, :channels]
+        grain, shot, grey = (5 * GRAIN * self.grain(style).float())[..., None, None].chunk(3, 1)
+        grains = (GRAIN + grain + shot * toned) * white + (GRAIN + grey) * white.sum(1, keepdim=True)
+        return image, dark + (1 + light - dark) * toned + grains
+
+    def forward(self, image: Tensor, noise: Noise) -> Tensor:
+        return self._restyled(image, noise)[1].clamp(0, 1)
+
+    def phases(self, workshop: Workshop) -> list[Phase]:
+        settings, adversary = self.settings, workshop.adversary(self.settings)
+
+        def generate(step: Step) -> Losses:
+            image, result = self._restyled(step.source.image, self.noise(step.source.image))
+            step.translated = result.clamp(0, 1) + 0.05 * (result - result.detach())
+            losses = {
+                "adversarial": adversary.fool(step.translated),
+                "looks": settings.looks * sliced_distance(looks(step.translated), looks(step.target)),
+                "overshoot": 3 * relu((result - 0.5).abs() - 0.5 - OVERSHOOT).mean(),
+            }
+            if settings.correlation:
+                losses["correlation"] = settings.correlation * correlation(image, step.translated)
+            if settings.likeness:
+                before, after = (Edges(side).vectors.flatten(1) for side in (image, step.translated))
+                losses["likeness"] = 30 * relu(settings.likeness - cosine_similarity(before, after)).mean()
+            return losses
+
+        return [Phase("generator", generate, [self], settings.optimizer), adversary.phase(settings.optimizer)]
