@@ -28,7 +28,7 @@ class Regression(Task):
     def _scale(self, device: torch.device) -> Tensor:
         return torch.tensor([self.problem.centre, self.problem.spread]).to(device, non_blocking=True)
 
-    def values(self, output: Tensor) -> Tensor:
+    def answer(self, output: Tensor) -> Tensor:
         centre, spread = self._scale(output.device)
         return output.float() * spread + centre
 
@@ -38,10 +38,10 @@ class Regression(Task):
         return smooth_l1_loss(output.float(), (batch.vector - centre) / spread, beta=0.1)
 
     def pseudo_labelled(self, output: Tensor, batch: Sample) -> Sample:
-        return replace(batch, vector=self.values(output))
+        return replace(batch, vector=self.answer(output))
 
     def predict(self, network: Network, batch: Sample, sizes: Sequence[tuple[int, int]]) -> list[Tensor]:
-        return list(self.values(network(batch.image, batch.pose)).cpu())
+        return list(self.answer(network(batch.image, batch.pose)).cpu())
 
     def errors(self, predicted: Tensor, true: Tensor) -> Tensor:
         """The error of each of N predictions."""

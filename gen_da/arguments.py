@@ -4,15 +4,20 @@ Hydra composes the groups. The values are laid on top here, because its override
 reads `source=2024` as a number.
 """
 
+import shlex
 from collections.abc import Sequence
 from functools import reduce
-from os.path import expanduser
+from itertools import product
+from os.path import exists, expanduser, join
 from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
 
 from gen_da import plugins
 from gen_da.commands import COMMANDS
 from gen_da.errors import InputError, unknown
-from gen_da.settings import DEFAULT_ALIGN, Settings, check, keys, merged
+from gen_da.settings import Settings, check, keys, merged
 
 PATHS = ("source", "target", "test", "oracle", "images", "model", "out")
 PLUGINS: tuple[plugins.Kind, ...] = ("translator", "task", "align")
@@ -36,7 +41,9 @@ def parse(command: str, arguments: Sequence[str]) -> Settings:
     for key in sorted(given, key=lambda key: "." in key):
         for path in _places(key, stages=stages):
             values = merged(values, reduce(lambda inner, name: {name: inner}, reversed(path), _value(key, given[key])))
-    settings = check(Settings, values)
+    settings = check(Settings, values | {"command": shlex.join(["gen-da", command, *arguments])})
+    for name in settings.translators:
+        plugins.require("translator", name)
     for key in COMMANDS[command].required.split():
         if getattr(settings, key) is None:
             raise InputError(f"{command} needs {key}=. For example: gen-da {command} {COMMANDS[command].example}")
@@ -50,18 +57,35 @@ def parse(command: str, arguments: Sequence[str]) -> Settings:
     for kind, chosen in zip(PLUGINS, choices, strict=True):
         for name in filter(None, (choice.name for choice in chosen)):
             plugins.require(kind, name)
-    aligning = DEFAULT_ALIGN if settings.align.name is None and "arms" in allowed else settings.align.name or ()
-    for key in given:
-        if key.startswith("align.") and (name := key.split(".")[1]) not in aligning:
-            raise InputError(f"{key} is for the method '{name}', which align= does not name.")
     return settings
+
+
+def swept(command: str, arguments: Sequence[str]) -> list[list[str]]:
+    """The arguments of each job of a sweep: every combination of Hydra's `key=a,b` and `key=range(1,4)`."""
+    options = []
+    for argument in arguments:
+        key, text = _split(command, argument)
+        if key in PATHS or key.endswith("weights"):
+            values = [text] if key == "out" or exists(expanduser(text)) else text.split(",")
+        else:
+            try:
+                (override,) = OverridesParser.create().parse_overrides([f"{key}={text}"])
+                values = list(override.sweep_string_iterator()) if override.is_sweep_override() else [text]
+            except HydraException as error:
+                raise InputError(f"{argument} cannot be swept: {str(error).splitlines()[0]}.") from error
+        options.append([(key, value) for value in values])
+    jobs = [dict(pairs) for pairs in product(*options)]
+    for number, job in enumerate(jobs):
+        if "out" in COMMANDS[command].settings:
+            job["out"] = join(job["out"], str(number)) if "out" in job else join("runs", command, str(number))
+    return [[f"{key}={value}" for key, value in job.items()] for job in jobs]
 
 
 def _split(command: str, argument: str) -> tuple[str, str]:
     key, equals, text = argument.partition("=")
     key = key.lstrip("+-").lower()  # Hydra users write +key=, and others --key=
-    if command == "inspect" and not (equals and key in COMMANDS[command].settings):
-        return "source", argument
+    if (bare := COMMANDS[command].bare) and not (equals and key in COMMANDS[command].settings):
+        return bare, argument
     if not equals or not text:
         raise InputError(f"'{argument}' is not KEY=VALUE. For example: gen-da {command} {COMMANDS[command].example}")
     return key, text

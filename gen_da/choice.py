@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gen_da import ranks
 from gen_da.engine.checkpoints import read_tensors, write_tensors
 from gen_da.engine.phase import Step
 from gen_da.engine.trainer import Trainer, below
@@ -22,13 +23,14 @@ BROKEN = 5  # each 1% of broken labels counts as this many % more distance
 
 
 class Chooser:
-    def __init__(self, trainer: Trainer[Translator], judge: Judge | None) -> None:
-        self.trainer, self.judge = trainer, judge
+    def __init__(self, trainer: Trainer[Translator], judge: Judge | None, most: int) -> None:
+        """It tries each checkpoint on at most `most` batches."""
+        self.trainer, self.judge, self.most = trainer, judge, most
 
     @cached_property
     def _batches(self) -> list[Step]:
         first = self.trainer.batches(0)
-        count = int(np.clip(PIXELS // first.target[:, 0].numel(), 2, 32))
+        count = int(np.clip(PIXELS // first.target[:, 0].numel(), 2, min(32, self.most)))
         return [first, *map(self.trainer.batches, range(1, count))]
 
     @torch.no_grad()
@@ -61,6 +63,6 @@ class Chooser:
 
     def restore(self, folder: Path) -> int:
         """Put the best weights in the place of the averaged ones, and give their step."""
-        best = read_tensors(folder / FILE)
+        best = ranks.by_leader(lambda: read_tensors(folder / FILE))
         self.trainer.average.load_state_dict(below(best, "weights."))
         return int(best["step"])

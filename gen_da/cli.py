@@ -6,10 +6,12 @@ from importlib import import_module
 from importlib.metadata import version
 
 from gen_da import plugins
-from gen_da.arguments import parse
+from gen_da.arguments import parse, swept
 from gen_da.clock import Clock, now
 from gen_da.commands import COMMANDS, SETTINGS
-from gen_da.errors import InputError, RunError, unknown
+from gen_da.errors import TOO_LARGE, InputError, RunError, unknown
+
+MULTIRUN = ("-m", "--multirun")
 
 
 def usage() -> str:
@@ -17,7 +19,8 @@ def usage() -> str:
     return (
         "gen-da restyles labelled images to look like another domain, trains on them, and says if it helped.\n\n"
         f"Usage: gen-da COMMAND KEY=VALUE ...\n\n{rows}\n\n"
-        "Start with `gen-da demo`. `gen-da COMMAND --help` lists a command's settings."
+        "Start with `gen-da demo`. `gen-da COMMAND --help` lists a command's settings.\n"
+        "-m sweeps values such as seed=0,1,2 into numbered folders under out."
     )
 
 
@@ -29,7 +32,7 @@ def command_help(name: str) -> str:
         "align": sorted(plugins.installed("align")),
         "experiment": plugins.configs("experiment"),
     }
-    required = "PATH" if name == "inspect" else " ".join(f"{key}=..." for key in command.required.split())
+    required = "PATH" if command.bare else " ".join(f"{key}=..." for key in command.required.split())
     lines = [
         f"gen-da {name}: {command.does}.",
         "",
@@ -45,7 +48,7 @@ def command_help(name: str) -> str:
 
 def _execute(arguments: Sequence[str]) -> None:
     start = now()
-    name, *rest = arguments or ["--help"]
+    name, *rest = sorted(arguments or ["--help"], key=lambda argument: argument in MULTIRUN)
     if name in ("-h", "--help", "help"):
         print(usage())
     elif name == "--version":
@@ -55,12 +58,19 @@ def _execute(arguments: Sequence[str]) -> None:
     elif {"-h", "--help"} & set(rest):
         print(command_help(name))
     else:
-        settings = parse(name, rest)
+        plain = [argument for argument in rest if argument not in MULTIRUN]
+        jobs = [parse(name, job) for job in (swept(name, plain) if len(plain) < len(rest) else [plain])]
         stage = getattr(import_module(f"gen_da.stages.{name}"), name)
-        if name == "inspect":
-            stage(settings.path("source"), settings.split)
-        else:
-            stage(settings, Clock(settings.budget_seconds, start))
+        with import_module("gen_da.ranks").joined():  # not imported above, since that takes torch
+            for settings in jobs:
+                if len(jobs) > 1:
+                    print(settings.command, file=sys.stderr)
+                stage(settings, Clock(settings.budget_seconds, start))
+                start = now()
+
+
+def _out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or "out of memory" in str(error) or "can't allocate memory" in str(error)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -69,6 +79,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (InputError, RunError, OSError) as error:
         print(f"gen-da: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
+    except (MemoryError, RuntimeError) as error:
+        if not _out_of_memory(error):
+            raise
+        print(f"gen-da: memory ran out. {TOO_LARGE}", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         print("gen-da: stopped. The same command continues from the last checkpoint.", file=sys.stderr)
         return 1

@@ -37,6 +37,8 @@ SETTINGS = {
     "device": "cpu, cuda or cuda:N (default: cuda when there is one)",
     "precision": "bf16 or float32 (default: bf16 where it is native)",
     "split": "train or test",
+    "translators": "a [list] to compare (default: [histogram,fda,structgan,pixelda,cyclegan])",
+    "seeds": "how many to repeat with, or a [list] of them",
 }
 
 _HARDWARE = "device precision"
@@ -50,6 +52,7 @@ class Command:
     example: str
     required: str
     optional: str
+    bare: str | None = None  # the setting that needs no KEY=
 
     @property
     def settings(self) -> list[str]:
@@ -102,5 +105,20 @@ COMMANDS = {
         "source target",
         f"fid json {_HARDWARE}",
     ),
-    "inspect": Command("show how a data set is read, and what is wrong with it", "renders", "source", "split"),
+    "inspect": Command(
+        "show how a data set is read, and what is wrong with it", "renders", "source", "split", "source"
+    ),
+    "compare": Command(
+        "rank several translators at equal budgets",
+        "source=renders target=photos test=photos_labelled out=runs/compared translators=[structgan,fda] seeds=3",
+        "source target out",
+        "translators seeds test oracle "
+        + _RUN.replace("translator ", "").replace("experiment ", "").replace("joint ", ""),
+    ),
+    "report": Command(
+        "show a run's or a comparison's results, and write its page again", "runs/first", "model", "", "model"
+    ),
+    "export": Command(
+        "write a translator or a task network as ONNX", "model=runs/first/task out=task.onnx", "model out", ""
+    ),
 }

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+TOO_LARGE = "Lower batch= or size= to train, tile= to translate, or resolution= for either."
+
 
 class InputError(Exception):
     """The input or the settings are wrong (exit status 2). The message names the file or key."""

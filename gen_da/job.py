@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import yaml
 from filelock import FileLock, Timeout
 
+from gen_da import ranks
 from gen_da.errors import InputError
 from gen_da.files import atomic, read_json, write_json
 from gen_da.progress import say
@@ -17,6 +18,7 @@ from gen_da.settings import Settings, merged
 FORMAT = 1
 RECORD = ".gen-da.json"
 LOCK = ".gen-da.lock"
+STAGES = ("fit", "train")  # what is settled as "STAGE/..." follows from that stage's steps
 T = TypeVar("T")
 
 
@@ -55,42 +57,51 @@ class Job:
     def once(self, key: str, compute: Callable[[], T]) -> T:
         """A JSON value that is worked out once and kept, so that a job which continues sticks to it."""
         if key not in self._record["settled"]:
-            self._record["settled"][key] = compute()
+            self._record["settled"][key] = ranks.agreed(compute())
             self.save()
         return self._record["settled"][key]
 
     def configure(self, values: Mapping[str, Any]) -> None:
         """Add to `config.yaml`, the user's record of the settings in force."""
         self._config = merged(self._config, values)
-        with atomic(self.out / "config.yaml") as temporary:
-            temporary.write_bytes(yaml.safe_dump(self._config, encoding="utf-8", allow_unicode=True, sort_keys=False))
+        if ranks.leading():
+            with atomic(self.out / "config.yaml") as temporary:
+                temporary.write_bytes(
+                    yaml.safe_dump(self._config, encoding="utf-8", allow_unicode=True, sort_keys=False)
+                )
 
     def finish(self) -> None:
         self._record["finished"] = True
         self.save()
 
     def save(self) -> None:
-        write_json(self.out / RECORD, FORMAT, self._record)
+        if ranks.leading():
+            write_json(self.out / RECORD, FORMAT, self._record)
 
 
 @contextmanager
 def claim(out: Path, identity: Mapping[str, Any]) -> Iterator[Job]:
     """Hold `out` for the job that `identity` (JSON values) describes: a new one, or the same one continued."""
+    lock = FileLock(out / LOCK, timeout=0)
+
+    def opened() -> dict[str, Any]:
+        try:
+            out.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"out={out} is in use by another gen-da process.") from None
+        except OSError as error:
+            raise InputError(f"out={out} cannot be written to: {error.strerror}.") from error
+        if not (out / RECORD).exists():
+            return {"identity": identity, "settled": {}, "finished": False}
+        record = read_json(out / RECORD, FORMAT)
+        record = _extended(record, identity)
+        if changes := list(_changes(record["identity"], identity)):
+            raise InputError(f"out={out} holds another job: {'; '.join(changes[:3])}. Give a new folder.")
+        return record
+
     try:
-        out.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(out / LOCK, timeout=0)
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"out={out} is in use by another gen-da process.") from None
-    except OSError as error:
-        raise InputError(f"out={out} cannot be written to: {error.strerror}.") from error
-    try:
-        record: dict[str, Any] = {"identity": identity, "settled": {}, "finished": False}
-        if (out / RECORD).exists():
-            record = read_json(out / RECORD, FORMAT)
-            if changes := list(_changes(record["identity"], identity)):
-                raise InputError(f"out={out} holds another job: {'; '.join(changes[:3])}. Give a new folder.")
-        job = Job(out, record)
+        job = Job(out, ranks.by_leader(opened))
         if job.finished:
             say(f"{out} is already finished; there is nothing left to do.")
         else:
@@ -98,6 +109,23 @@ def claim(out: Path, identity: Mapping[str, Any]) -> Iterator[Job]:
         yield job
     finally:
         lock.release()
+
+
+def _extended(record: dict[str, Any], identity: Mapping[str, Any]) -> dict[str, Any]:
+    """The record of a job that is asked for more steps than it had. It forgets what followed from the old count."""
+    before, settled, longer = record["identity"], record["settled"], []
+    for stage in STAGES:
+        wanted = identity.get(stage, {}).get("steps")
+        had = before.get(stage, {}).get("steps") or settled.get(f"{stage}.steps")
+        if had and (not wanted or wanted >= had) and stage in identity:
+            before = merged(before, {stage: {"steps": wanted}})
+            settled = settled | {f"{stage}.steps": wanted or had}
+            longer += [stage] if wanted and wanted > had else []
+    if not longer:
+        return record
+    stale = tuple(f"{stage}/" for stage in STAGES[STAGES.index(longer[0]) :])
+    settled = {key: value for key, value in settled.items() if not key.startswith(stale)}
+    return {"identity": before | {"budget": identity.get("budget")}, "settled": settled, "finished": False}
 
 
 def _changes(before: Any, now: Any, key: str = "") -> Iterator[str]:

@@ -1,19 +1,24 @@
 """Stored models: safetensors beside plain JSON. A file names an installed plug-in, and never code."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
-from torch import nn
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.module import register_module_parameter_registration_hook
 
-from gen_da import plugins
+from gen_da import plugins, ranks
 from gen_da.engine.checkpoints import read_tensors, write_tensors
+from gen_da.engine.hardware import M
 from gen_da.errors import InputError
 from gen_da.files import read_json, write_json
+from gen_da.own import OWN, OwnNetwork
 from gen_da.settings import check, plain
 from gen_da.task import Network, Problem, Task
 from gen_da.translator import Context, Translator
@@ -51,8 +56,12 @@ def is_saved(folder: Path, kind: Kind) -> bool:
 
 def save(folder: Path, card: TranslatorCard | TaskCard, module: nn.Module) -> None:
     kind = "task" if isinstance(card, TaskCard) else "translator"
-    write_tensors(folder / WEIGHTS, module.state_dict())
-    write_json(folder / f"{kind}.json", FORMAT, {"gen_da": version("gen-da"), "model": plain(card)})
+
+    def write() -> None:
+        write_tensors(folder / WEIGHTS, module.state_dict())
+        write_json(folder / f"{kind}.json", FORMAT, {"gen_da": version("gen-da"), "model": plain(card)})
+
+    ranks.by_leader(write)
 
 
 def locate(path: Path, kind: Kind) -> Path:
@@ -85,6 +94,25 @@ def _stored(folder: Path, kind: Kind) -> Iterator[Mapping[str, Any]]:
         raise InputError(f"The model in {folder} cannot be opened. {str(error).splitlines()[0]}") from error
 
 
+def _filled(build: Callable[[], M], folder: Path) -> M:
+    """A module with its stored weights. Settings that ask for far more than the file holds are never built."""
+    weights = read_tensors(folder / WEIGHTS)
+    room = 2**28 + 4 * sum(tensor.numel() for tensor in weights.values())
+    count = 10_000 + 4 * len(weights)
+
+    def counted(module: nn.Module, name: str, values: Tensor | None) -> None:
+        nonlocal room, count
+        room, count = room - (0 if values is None else values.numel()), count - 1
+        if min(room, count) < 0:
+            raise InputError("Its settings describe a larger network than its weights do.")
+
+    # A layer registers its weights before it fills them, when they take no memory yet.
+    with register_module_parameter_registration_hook(counted), torch.random.fork_rng([]):
+        module = build()
+    module.load_state_dict(weights)
+    return module
+
+
 def load_translator(path: Path) -> tuple[Translator, TranslatorCard]:
     found = locate(path, "translator")
     if found.is_file():
@@ -93,17 +121,21 @@ def load_translator(path: Path) -> tuple[Translator, TranslatorCard]:
     with _stored(found, "translator") as content:
         card = check(TranslatorCard, content)
         plugin = plugins.load("translator", card.name)
-        translator = plugin(check(plugin.Settings, card.settings), card.context)
-        translator.load_state_dict(read_tensors(found / WEIGHTS))
+        translator = _filled(partial(plugin, check(plugin.Settings, card.settings), card.context), found)
     return translator.eval(), card
 
 
-def load_task(path: Path) -> tuple[Task, Network, TaskCard]:
+def load_task(path: Path, own: nn.Module | None = None) -> tuple[Task, Network, TaskCard]:
     found = locate(path, "task")
     with _stored(found, "task") as content:
         card = check(TaskCard, content)
         plugin = plugins.load("task", card.name)
         task = plugin(check(plugin.Settings, card.settings), card.problem)
-        network = task.network(fetch=False)
-        network.load_state_dict(read_tensors(found / WEIGHTS))
+        if task.settings.backbone != OWN:
+            network = _filled(partial(task.network, fetch=False), found)
+        elif own is None:
+            raise InputError("Its network is its author's own, so it opens from Python alone, with network=.")
+        else:
+            network = OwnNetwork(own, task)
+            network.load_state_dict(read_tensors(found / WEIGHTS))
     return task, network.eval(), card

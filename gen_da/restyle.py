@@ -64,7 +64,7 @@ class Restyler:
             result = self._tiled(batch, noise)[:count].float()
             scores = {} if self.reverse else self.translator.assess(batch, noise)
         if small is not full:
-            result = _with_detail(result, small, full)
+            result = with_detail(result, small, full)
         return result.clamp(0, 1).cpu(), {name: values[:count].float().cpu() for name, values in scores.items()}
 
     @torch.no_grad()
@@ -74,7 +74,7 @@ class Restyler:
         seen = self.hardware.images(resize(full, [max(1, round(side * scale)) for side in full.shape[-2:]]))
         with self.hardware.autocast():
             result = self.translator.restyle(seen).float()
-        return (_with_detail(result, seen, full) if scale < 1 else resize(result, full.shape[-2:])).clamp(0, 1)
+        return (with_detail(result, seen, full) if scale < 1 else resize(result, full.shape[-2:])).clamp(0, 1)
 
     def each(self, images: Sequence[Tensor], keys: Sequence[Key]) -> list[Tensor]:
         """A few images of any sizes, restyled."""
@@ -124,7 +124,7 @@ def _mosaic(images: Tensor) -> Tensor:
     return images
 
 
-def _with_detail(restyled: Tensor, small: Tensor, full: Tensor) -> Tensor:
+def with_detail(restyled: Tensor, small: Tensor, full: Tensor) -> Tensor:
     """Enlarge a translation, and give back the detail that shrinking took, at the contrast it now has locally."""
 
     def local(values: Tensor) -> Tensor:

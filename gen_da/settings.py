@@ -18,7 +18,6 @@ Start = Annotated[float, Field(ge=0, lt=1)]  # a share of the run
 Side = Annotated[int, Field(ge=8)]
 Arm = Literal["source_only", "self_trained", "translated", "adapted", "oracle"]
 T = TypeVar("T")
-DEFAULT_ALIGN = ("self_training",)
 
 
 def _seconds(value: Any) -> float:
@@ -181,6 +180,15 @@ class Settings(Options):
     batch: Count | None = None  # images that translate, predict and score hold at a time
     split: Literal["train", "test"] = "train"  # which one inspect shows
     json: bool = False
+
+    translators: Annotated[
+        tuple[Annotated[str, BeforeValidator(_lower)], ...], BeforeValidator(_listed), Field(min_length=1)
+    ] = ("histogram", "fda", "structgan", "pixelda", "cyclegan")
+    seeds: Count | Annotated[tuple[Whole, ...], Field(min_length=1)] = 1  # how many, or which
+
+    # These two are not for the command line.
+    network: Any = None  # the user's own task network
+    command: str | None = None  # that repeats the job
 
     @property
     def budget_seconds(self) -> float | None:

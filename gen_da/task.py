@@ -112,6 +112,10 @@ class Task:
         """One prediction per image, on the host. `batch` is at its working size, and `sizes` are the files' own."""
         return list(network(batch.image, batch.pose).float().cpu())
 
+    def answer(self, output: Tensor) -> Tensor:
+        """What an exported network gives: by default the probability of each class."""
+        return output.float().softmax(1)
+
     def score(self, results: Iterable[tuple[Tensor, Sample]]) -> dict[str, Any]:
         """JSON values from (prediction, truth) pairs, with the headline figure under "score"."""
         raise NotImplementedError

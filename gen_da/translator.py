@@ -164,10 +164,13 @@ class Translator(nn.Module):
     def noise(self, image: Tensor, generator: torch.Generator | None = None) -> Noise:
         count, _, height, width = image.shape
         device = generator.device if generator else image.device
-        return Noise(
-            torch.rand(count, self.code_size, generator=generator, device=device),
-            torch.randn(count, self.field_channels, height, width, generator=generator, device=device),
-        )
+        code = torch.rand(count, self.code_size, generator=generator, device=device)
+        field = torch.randn(count, self.field_channels, height, width, generator=generator, device=device)
+        return self.shaped(Noise(code, field))
+
+    def shaped(self, noise: Noise) -> Noise:
+        """A chance to work on the noise of a whole image, before it is cut into tiles."""
+        return noise
 
     def restyle(self, image: Tensor) -> Tensor:
         """`forward` with fresh noise, for a batch of either domain."""

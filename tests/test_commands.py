@@ -4,8 +4,10 @@ import csv
 import json
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 import torch
 import yaml
@@ -204,6 +206,7 @@ def test_an_out_that_is_taken_is_left_alone(gen_da, folders, tmp_path):
         (lambda card: card["model"].update(name="os.system"), "Unknown translator"),
         (lambda card: card["model"]["settings"].update(_target_="os.system"), "_target_"),
         (lambda card: card["model"]["settings"].update(blocks=1), "cannot be opened"),
+        (lambda card: card["model"]["settings"].update(width=6000), "larger network"),
     ],
 )
 def test_a_model_that_does_not_fit_is_refused(change, reason, gen_da, folders, fitted, tmp_path):
@@ -221,3 +224,24 @@ def test_the_demo_needs_no_download(task, gen_da, tmp_path):
     assert report_of(tmp_path)["task"] == task and (tmp_path / "before_after.png").exists()
     sets = [open_set(tmp_path / "data" / name) for name in ("source", "target", "test")]
     assert len({digest for images in sets for digest in images.digests}) == sum(map(len, sets))
+
+
+def test_more_steps_extend_a_job_and_fewer_are_refused(gen_da, folders, tmp_path):
+    line, data = "run arms=[source_only,adapted] batch=4 fid=off", folders()
+    gen_da(f"{line} steps=2", **data, out=tmp_path)
+    before = contents(tmp_path / "translated")
+    assert "adapted: continuing from step 2" in gen_da(f"{line} fit.steps=2 train.steps=3", **data, out=tmp_path).err
+    assert contents(tmp_path / "translated") == before
+    said = gen_da(f"{line} fit.steps=30 train.steps=3", **data, out=tmp_path).err
+    assert "fit: continuing from step 2" in said and "adapted: continuing" not in said
+    assert contents(tmp_path / "translated") != before and report_of(tmp_path)["arms"]["adapted"]["steps"] == 3
+    assert (
+        "steps was 3 and is now 1" in gen_da(f"{line} fit.steps=30 train.steps=1", status=2, **data, out=tmp_path).err
+    )
+
+
+@pytest.mark.parametrize("line", ["batch=100000000", "batch=64 size=256"])
+def test_a_step_too_large_for_memory_names_what_to_lower(line, gen_da, folders, tmp_path, monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=2**30))
+    said = gen_da(f"train steps=1 task.backbone=small {line}", status=2, source=folders()["source"], out=tmp_path).err
+    assert "Lower batch=" in said

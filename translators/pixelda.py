@@ -45,10 +45,10 @@ class PixelDA(Translator):
         else:  # A generator that starts with many styles keeps some. One that starts with none rarely finds a second.
             normal_weights(self.body[-1], 0.2)
 
-    def noise(self, image: Tensor, generator: torch.Generator | None = None) -> Noise:
-        code, field = super().noise(image, generator)
+    def shaped(self, noise: Noise) -> Noise:
+        code, field = noise
         if self.paper:  # the dense layer's map, stretched from the training size over the image
-            field = resize(self.style(signed(code).to(self.stem.weight.device)).float(), image.shape[-2:])
+            field = resize(self.style(signed(code).to(self.stem.weight.device)).float(), field.shape[-2:])
         return Noise(code, field)
 
     def forward(self, image: Tensor, noise: Noise) -> Tensor:

@@ -7,7 +7,7 @@ plus a texture that is drawn from noise without sight of the image, plus a bound
 is too smooth to hold a shape.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,19 +16,17 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, cosine_similarity, interpolate, leaky_relu, pad, relu
 
 from gen_da.engine.phase import Losses, Phase, Step
-from gen_da.metrics.edges import Edges
+from gen_da.metrics.edges import Edges, noise_level
 from gen_da.metrics.style import looks, sliced_distance
 from gen_da.nn.blocks import conv
 from gen_da.nn.losses import correlation
 from gen_da.nn.pixels import padded, signed, softened, with_channels
-from gen_da.settings import Count, Share, Weight
+from gen_da.settings import Count, Share, Weight, Whole
 from gen_da.translator import REFERENCES, Context, Gan, Noise, Translator, Workshop
 
 COARSE = 8  # pixels to a cell of the correction, and of the texture's first layer
 STYLE = 64
 THIN = 16
-PATCHES = 2  # fields that are cut at zero, which gives a texture sharp edges
-GRAIN = 0.005
 OVERSHOOT = 0.1  # how far past black or white a result may go before that costs
 REACH = 1.2  # how far black or white can be moved
 KNOTS = 33
@@ -50,6 +48,10 @@ def _quantiles(image: Tensor) -> Tensor:
 
 def _enlarged(x: Tensor, factor: int) -> Tensor:
     return interpolate(x, scale_factor=factor, mode="bilinear")
+
+
+def _bounded(fields: Tensor) -> Tensor:
+    return REACH * (fields / REACH).tanh()
 
 
 def _started(layer: nn.Linear | nn.Conv2d, size: float) -> nn.Module:
@@ -99,6 +101,7 @@ class StructGAN(Translator):
         exemplar: Share
         spread: Weight
         texture: Weight
+        patches: Whole
         toning: Weight
         correction: Weight
         negatives: Share | None
@@ -111,19 +114,22 @@ class StructGAN(Translator):
     multiple, reach = COARSE, 5 * COARSE
     negatives: Tensor
     curves: Tensor
+    lacking: Tensor
 
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context)
         width, fields = settings.width or 32 * min(context.effort, 2), 2 * context.target_channels
         self.register_buffer("negatives", torch.tensor(settings.negatives or 0.0))
         self.register_buffer("curves", torch.linspace(0, 1, KNOTS).repeat(REFERENCES, context.target_channels, 1))
+        self.register_buffer("lacking", torch.zeros(()))
         self.mapping = nn.Sequential(
             _started(nn.Linear(self.code_size, STYLE), 1), nn.LeakyReLU(0.2), _started(nn.Linear(STYLE, STYLE), 1)
         )
         self.tones = _started(nn.Linear(STYLE, fields), settings.spread)
-        self.patch_tones = _started(nn.Linear(STYLE, fields * PATCHES), 0.5)
+        if settings.patches:
+            self.patch_tones = _started(nn.Linear(STYLE, fields * settings.patches), 0.5)
         self.grain = _started(nn.Linear(STYLE, 3), 0.1)
-        self.texture = Texture(self.field_channels, width, fields + PATCHES)
+        self.texture = Texture(self.field_channels, width, fields + settings.patches)
         self.thin = Styled(conv(3 * context.source_channels, THIN, 1))
         self.toning = _started(conv(THIN, context.target_channels, 1), 0.05)
         if settings.correction:
@@ -132,11 +138,16 @@ class StructGAN(Translator):
             self.correction = _started(conv(width, fields, padding="replicate"), 0.02)
 
     def prepare(self, references: Iterable[Tensor], sources: Iterable[Tensor]) -> None:
-        """Measures how often to invert, and the tone curve from the source as a whole to each target image."""
-        (skews, tones), (target_skews, target_tones) = (
-            map(torch.stack, zip(*((skew(image), _quantiles(image)) for image in images), strict=True))
-            for images in ((with_channels(image, self.context.target_channels) for image in sources), references)
-        )
+        """Measures how much grain is lacking, how often to invert, and a tone curve to each target image."""
+
+        def measured(images: Iterable[Tensor]) -> Iterator[Tensor]:
+            images = (with_channels(image, self.context.target_channels) for image in images)
+            rows = ((skew(image), _quantiles(image), noise_level(image[None]).square()) for image in images)
+            return map(torch.stack, zip(*rows, strict=True))
+
+        (skews, tones, noises), (target_skews, target_tones, target_noises) = measured(sources), measured(references)
+        # Left to itself, a generator passes grain off as the detail that a simulator lacks.
+        self.lacking.copy_((target_noises.median() - noises.median()).clamp(min=0).sqrt() + 1e-3)
         side = skews.median().sign()
         if self.settings.negatives is None and (skews * side > CLEAR_SKEW).float().mean() > 0.9:
             share = (target_skews * side < 0).float().mean()
@@ -155,20 +166,22 @@ class StructGAN(Translator):
         return torch.addcmul(curves.gather(2, below), curves.diff().gather(2, below), place - below).view_as(image)
 
     def _fields(self, image: Tensor, field: Tensor, style: Tensor) -> Tensor:
-        """What is added to black, and then to white."""
+        """What is added to black, and then to white, over whole cells."""
         settings, texture = self.settings, self.texture(field, style)
-        fields = self.tones(style).float()[..., None, None] / 4 + settings.texture * texture[:, PATCHES:]
+        fields = self.tones(style).float()[..., None, None] / 4 + settings.texture * texture[:, settings.patches :]
         if settings.correction:
             x = signed(avg_pool2d(padded(image, COARSE), COARSE // 2))
             for layer in self.survey:
                 x = layer(x, style)
             fields = fields + settings.correction * _enlarged(self.correction(x).float().tanh(), COARSE // 2)
+        if not settings.patches:
+            return _enlarged(_bounded(fields).contiguous(), 2)
         fields = _enlarged(fields.contiguous(), 2)
         tones = settings.texture * self.patch_tones(style).float()[..., None, None]
-        patches = _enlarged(texture[:, :PATCHES].contiguous(), 2).mul(8).tanh()
-        for patch, tone in zip(patches.split(1, 1), tones.chunk(PATCHES, 1), strict=True):
+        patches = _enlarged(texture[:, : settings.patches].contiguous(), 2).mul(8).tanh()
+        for patch, tone in zip(patches.split(1, 1), tones.chunk(settings.patches, 1), strict=True):
             fields = torch.addcmul(fields, patch, tone)
-        return REACH * (fields[..., : image.shape[2], : image.shape[3]] / REACH).tanh()
+        return _bounded(fields)
 
     def _restyled(self, image: Tensor, noise: Noise) -> tuple[Tensor, Tensor]:
         """The image in its new polarity, and the result before it is clipped."""
@@ -181,15 +194,15 @@ class StructGAN(Translator):
             else with_channels(image, channels)
         )
         style = self.mapping(torch.cat([signed(noise.code[:, :-1]) * 3**0.5, 4 * (negative - self.negatives)], 1))
-        dark, light = self._fields(image, noise.field, style).chunk(2, 1)
+        dark, light = self._fields(image, noise.field, style)[..., : image.shape[2], : image.shape[3]].chunk(2, 1)
         soft = softened(image)
         scales = torch.cat([signed(image), 4 * (image - soft), 8 * (soft - softened(soft))], 1)
         change = self.toning(self.thin(scales.contiguous(memory_format=torch.channels_last), style))
         toned = seen + self.settings.toning * change.float().contiguous().tanh()
         white = noise.field[:, :channels]
-        grain, shot, grey = (5 * GRAIN * self.grain(style).float())[..., None, None].chunk(3, 1)
-        grains = (GRAIN + grain + shot * toned) * white + (GRAIN + grey) * white.sum(1, keepdim=True)
-        return image, dark + (1 + light - dark) * toned + grains
+        grain, shot, grey = self.grain(style).float()[..., None, None].chunk(3, 1)
+        grains = torch.addcmul(0.7 + grain, shot, toned) * white + (0.2 + grey) * white.sum(1, keepdim=True)
+        return image, torch.addcmul(dark, 1 + light - dark, toned).addcmul(self.lacking, grains)
 
     def forward(self, image: Tensor, noise: Noise) -> Tensor:
         return self._restyled(image, noise)[1].clamp(0, 1)

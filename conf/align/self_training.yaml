@@ -5,6 +5,7 @@ decay: 0.99 # of the teacher's average
 threshold: 0.85 # the teacher's least confidence for a class
 balance: 0.5 # how far its classes are drawn towards the source's shares, from 0 to 1
 temperature: 0.6 # for masks, whose labels are soft: below 1 sharpens them
+lift: 0.4 # the power of the task's class weights on them: at 0 rare classes fade, and at 1 they swell
 class_mix: true
 # The strong view, on top of the task's augmentation:
 colour: 0.3

@@ -3,6 +3,7 @@ negatives: null # the share of images that it inverts; null: measured, where the
 exemplar: 0 # how far the tones follow a random target image's, from 0 to 1
 spread: 0.2 # how far the styles lie apart at the start
 texture: 0.02 # the texture's size at the start
+patches: 0 # fields that are cut at zero, which gives the texture sharp edges
 toning: 0.5 # the most that toning can change a pixel
 correction: 0.3 # and the most that the smooth correction can
 looks: 10.0 # the weight of the distance between a batch's colours, contrasts and grain and the target's
@@ -12,10 +13,11 @@ critic: {variety: true}
 optimizer: {rate: 1.5e-3, betas: [0.5, 0.99]}
 content: {correlation: 0, semantic: 0.05, judge_every: 4}
 when:
-  crops: {exemplar: 0.7} # a whole image's colours may be its label, but a scene's are not
+  crops: {exemplar: 0.5} # a whole image's colours may be its label, but a scene's are not
   drawings:
     spread: 0.7
     texture: 0.15
+    patches: 2
     toning: 0.25
     correction: 0
     correlation: 0
@@ -24,4 +26,4 @@ when:
     adversarial: {r1: 0.1}
     content: {semantic: 0} # nothing that it can do to a drawing depends on the class
   # All that a texture could do here is wipe out strokes.
-  drawn_target: {spread: 0.2, texture: 0, toning: 0.1, likeness: 0.9, critic: {kind: spectral}, adversarial: {r1: 0}}
+  drawn_target: {spread: 0.2, texture: 0, patches: 0, toning: 0.1, likeness: 0.9, critic: {kind: spectral}, adversarial: {r1: 0}}

@@ -23,6 +23,7 @@ from gen_da.task import Reading
 
 UNSURE = -1  # in place of a class
 SHARE_MOMENTUM = 0.02
+LISTENING = 25  # steps
 SMOOTHING = 0.05
 
 
@@ -49,6 +50,7 @@ class SelfTraining(Alignment):
         threshold: Share
         balance: Share
         temperature: Annotated[float, Field(gt=0, le=1)]
+        lift: Share
         class_mix: bool
         colour: Share
         noise: Share
@@ -56,13 +58,15 @@ class SelfTraining(Alignment):
         cutout: Share
 
     augmented = False
-    shares: Tensor  # running means of the classes' shares: in the source's labels, and in the teacher's
+    shares: Tensor  # of the classes: in the source's labels, in the teacher's of late, and in its first ones
+    bias: Tensor
 
     def __init__(self, settings: Any, student: Student) -> None:
         super().__init__(settings, student)
         self.labels, classes = student.task.problem.labels, student.task.outputs
         self.teacher = deepcopy(student.network).eval().requires_grad_(False)
-        self.register_buffer("shares", torch.full((2, classes), 1 / classes))
+        self.register_buffer("shares", torch.full((3, classes), 1 / classes))
+        self.register_buffer("bias", torch.zeros(classes))
 
     def _age(self, step: Step) -> int:
         return step.index - math.ceil(self.settings.start * step.steps)
@@ -99,10 +103,22 @@ class SelfTraining(Alignment):
         Hard labels make thin and rare classes either swell or vanish, a little more with each round.
         """
         batch = self.student.task.augment(Sample(images))
-        step.shared["odds"] = (self.teacher(batch.image).float().contiguous() / self.settings.temperature).softmax(1)
+        logits = self.teacher(batch.image).float().contiguous() + self.bias[:, None, None]
+        step.shared["odds"] = (logits / self.settings.temperature).softmax(1)
+        self._hold(_shares(logits[..., ::2, ::2].max(1).indices, len(self.bias)), self._age(step))
         batch = replace(batch, mask=torch.full_like(batch.image[:, 0], IGNORE, dtype=torch.uint8))
         pasted = step.source.map(lambda values: values[-len(images) :])
         return class_mix(pasted, batch) if self.settings.class_mix else batch
+
+    def _hold(self, shares: Tensor, age: int) -> None:
+        """Bias the teacher so that a class's share can move from where it began towards the source's, and not away."""
+        self.shares[1].lerp_(shares, max(1 / age, 1 / LISTENING))
+        if age <= LISTENING:
+            self.shares[2] = self.shares[1]
+            return
+        source, now, first = (self.shares + 1e-3).log()
+        wanted = now.clamp(source.minimum(first), source.maximum(first))
+        self.bias.mul_(0.997).add_(0.03 * (wanted - now).clamp(-1, 1))
 
     def losses(self, step: Step, source: Reading, shown: Sample, reading: Reading) -> Losses:
         output = reading.output.float()
@@ -113,7 +129,8 @@ class SelfTraining(Alignment):
             weights = (weights / (weights * self.shares[0]).sum())[:, None, None]
             mask, classes = shown.mask[:, None], torch.arange(len(weights), device=output.device)[:, None, None]
             each = cross_entropy(
-                output.contiguous(), step.shared["odds"].where(mask == IGNORE, (mask == classes) * weights)
+                output.contiguous(),
+                (step.shared["odds"] * weights**self.settings.lift).where(mask == IGNORE, (mask == classes) * weights),
             )
         else:
             each = self.student.task.loss(output, shown)
@@ -128,4 +145,6 @@ class SelfTraining(Alignment):
             follow(self.teacher, self.student.network, max(10 / (step.index + 10), 1 - self.settings.decay))
             return {}
 
-        return [Phase("teacher", teach, [], None)]
+        # Two stretches, so that a budget times the cheap steps before the start and the dear ones after it.
+        start = self.settings.start
+        return [Phase("teacher", teach, [], None, stop=start), Phase("teacher", teach, [], None, start=start)]

@@ -1,6 +1,6 @@
 """Opening a set: from a path, through its description and its layout, to checked images."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -40,14 +40,15 @@ def open_unlabelled(path: Path, split: Split = "train") -> Unlabelled:
     return unlabelled(open_images(path, split))
 
 
-def from_samples(samples: Sequence[Sample], labels: LabelSpace) -> ImageSet:
+def from_samples(samples: Iterable[Sample], labels: LabelSpace) -> ImageSet:
     """An 8-bit set in memory."""
     items = []
-    for index, sample in enumerate(samples):
+    for sample in samples:
         arrays = {name: value.numpy(force=True).copy() for name, value in vars(sample).items() if value is not None}
         image = EIGHT_BIT.to_raw(arrays.pop("image"), np.dtype(np.uint8))
         label = labels.classes[int(arrays.pop("label"))] if "label" in arrays else None
-        items.append(Item(numbered(index, len(samples)), image, label, **arrays))
+        items.append(Item("", image, label, **arrays))
+    items = [replace(item, name=numbered(index, len(items))) for index, item in enumerate(items)]
     path, told = Path("<memory>"), Description(classes=list(labels.classes) or None, ignore=[IGNORE])
     images, problems = check(path, Origin(path, Listing("memory", items, labels.task, labels.columns), told), None)
     refuse(problems)

@@ -2,6 +2,7 @@
 
 import io
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -31,7 +32,7 @@ REFUSED = {
     ".psd": "Photoshop",
 }
 _SAVING: dict[str, dict[str, Any]] = {
-    "PNG": {"compress_level": 1},
+    "PNG": {"compress_level": 1, "compress_type": zlib.Z_RLE},
     "JPEG": {"quality": 95, "subsampling": 0},
     "WEBP": {"lossless": True, "method": 0},
     "AVIF": {"quality": 95, "subsampling": "4:4:4"},

@@ -9,7 +9,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from gen_da.errors import InputError
-from gen_da.files import atomic
+from gen_da.files import PARTIAL, atomic
 from gen_da.progress import say
 
 FORMAT = 1
@@ -47,7 +47,7 @@ class Checkpoints:
 
     def save(self, done: int, state: Mapping[str, Tensor]) -> None:
         write_tensors(self.folder / f"step-{done:09}.safetensors", state)
-        for path in self._saved()[:-KEPT]:
+        for path in (*self._saved()[:-KEPT], *self.folder.glob(f".step-*{PARTIAL}")):
             path.unlink()
 
     def latest(self) -> tuple[int, dict[str, Tensor]] | None:

@@ -9,7 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gen_da import ranks
 from gen_da.data import Images
+from gen_da.engine import memory
 from gen_da.engine.hardware import Hardware
 from gen_da.engine.seeds import derive
 from gen_da.engine.view import View
@@ -18,6 +20,7 @@ from gen_da.sample import Sample, stack
 from gen_da.threads import THREADS
 
 HELD_BYTES = 2**30
+BYTES_PER_PIXEL = 200  # that the lightest step takes
 STEPS_AHEAD = 2
 
 # Picks an image, and a class that its crop must show; None leaves the draw to the shuffled order.
@@ -41,6 +44,7 @@ class Feed:
         """`hold=False` suits a feed that gives only a few batches."""
         self.images, self.view, self.batch, self.hardware, self.seed = images, view, batch, hardware, seed
         self.channels, self.mirror, self.focus = channels or images.channels, mirror and not view.whole, focus
+        memory.require(batch * view.size[0] * view.size[1] * BYTES_PER_PIXEL * (not hardware.gpu))
         self._order = lru_cache(2)(self._shuffle)
         self._pool = ThreadPoolExecutor(THREADS)
         self._ahead: dict[int, list[Future[Sample]]] = {}
@@ -73,8 +77,15 @@ class Feed:
             batch = stack([future.result() for future in self._ahead.pop(step)]).to(self.hardware.device)
         return replace(batch, image=self.hardware.images(with_channels(batch.image, self.channels)))
 
+    @property
+    def enough(self) -> int:
+        """How many batches show about all that there is."""
+        pixels = len(self.images) * np.prod(self.view.size) if self.view.whole else self.images.sizes.prod(1).sum()
+        return int(-(-pixels // (self.batch * np.prod(self.view.size))))
+
     def _positions(self, step: int) -> range:
-        return range(step * self.batch, (step + 1) * self.batch)
+        first = (step * ranks.count() + ranks.rank()) * self.batch
+        return range(first, first + self.batch)
 
     def _shuffle(self, epoch: int) -> np.ndarray:
         return np.random.default_rng(derive(self.seed, "epoch", epoch)).permutation(len(self.images))

@@ -1,5 +1,6 @@
 """The device and the precision that work runs in."""
 
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
+from gen_da import ranks
 from gen_da.errors import InputError
 
 M = TypeVar("M", bound=nn.Module)
@@ -28,7 +30,9 @@ class Hardware:
             raise InputError(f"device={device} is not available. This machine has: {', '.join(present)}.")
         chosen = torch.device(name)
         if chosen.type == "cuda":
-            chosen = torch.device("cuda", chosen.index or 0)
+            chosen = torch.device(
+                "cuda", int(os.environ.get("LOCAL_RANK", 0)) if chosen.index is None else chosen.index
+            )
             torch.cuda.set_device(chosen)
             torch.backends.cudnn.benchmark = True
             native = torch.cuda.is_bf16_supported(including_emulation=False)
@@ -38,7 +42,8 @@ class Hardware:
 
     def __str__(self) -> str:
         name = torch.cuda.get_device_name(self.device) if self.gpu else f"{torch.get_num_threads()} CPU threads"
-        return f"{name}, {'bf16' if self.bf16 else 'float32'}"
+        processes = f"{ranks.count()} processes of " * (ranks.count() > 1)
+        return f"{processes}{name}, {'bf16' if self.bf16 else 'float32'}"
 
     @property
     def gpu(self) -> bool:

@@ -13,6 +13,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from gen_da import ranks
 from gen_da.engine.checkpoints import Checkpoints
 from gen_da.engine.together import Together
 from gen_da.engine.trainer import Trainer
@@ -68,6 +69,7 @@ def train(
     `every` is the steps between checkpoints. `watch` is called after each step, before any checkpoint of it.
     """
     done = 0
+    ranks.gathered(None)  # the leader may still be writing
     if latest := checkpoints.latest():
         done = latest[0]
         trainer.restore(latest[1])
@@ -100,7 +102,8 @@ def train(
                 state = trainer.state()
                 if not torch.stack([tensor.isfinite().all().cpu() for tensor in state.values()]).all():
                     raise diverged("a weight")
-                checkpoints.save(done, state)
+                if ranks.leading():
+                    checkpoints.save(done, state)
                 saved, saved_at = done, time.monotonic()
 
 
@@ -128,7 +131,7 @@ def seconds_per_step(trainer: Trainer, seconds: float) -> float:
             first = math.ceil(start * nominal)
             times = [timed(first)]
             deadline = time.perf_counter() + allowance * (stop - start)
-            while len(times) < 2 or time.perf_counter() < deadline:
+            while len(times) < 2 or ranks.agreed(time.perf_counter() < deadline):
                 times.append(timed(first + len(times) * cycle))
             # The early steps pay for choosing kernels and growing the allocator.
             total += statistics.fmean(times[max(1, len(times) // 3) :]) * (stop - start)

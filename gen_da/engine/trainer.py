@@ -1,6 +1,7 @@
 """One training step of any method, and all the state that it changes."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import replace
 from itertools import chain
@@ -9,6 +10,8 @@ from typing import Generic
 import torch
 from torch import Tensor, nn
 
+from gen_da import ranks
+from gen_da.engine import memory
 from gen_da.engine.hardware import Hardware, M
 from gen_da.engine.phase import Losses, Phase, Step, rate_factor
 from gen_da.engine.seeds import derive
@@ -28,23 +31,27 @@ class Trainer(Generic[M]):
         self.modules = hardware.place(nn.ModuleList(part for part in parts if part not in inner))
         self.average = deepcopy(model).eval().requires_grad_(False)
         self.optimizers = [phase.build_optimizers(hardware) for phase in phases]
+        norms = (layer for layer in self.modules.modules() if isinstance(layer, nn.modules.batchnorm._BatchNorm))
+        self._statistics = [values for norm in norms for values in norm.buffers() if values.is_floating_point()]
+        self._begun: set[str] = set()
         self._trained = [phase.parameters() for phase in phases]
 
     def step(self, index: int, steps: int) -> Losses:
         """Take step `index` of `steps`, without waiting for the device, and return the losses by name."""
-        self.hardware.seed(derive(self.seed, "step", index))
+        self.hardware.seed(derive(self.seed, "step", index, *[ranks.rank()] * (not ranks.leading())))
         step = replace(self.batches(index), steps=steps)
         report: Losses = {}
         for phase, optimizers, trained in zip(self.phases, self.optimizers, self._trained, strict=True):
             if not phase.active(step):
                 continue
-            with torch.set_grad_enabled(bool(optimizers)), self.hardware.autocast():
+            with torch.set_grad_enabled(bool(optimizers)), self.hardware.autocast(), self._watch(phase):
                 losses = phase.loss(step)
             if phase.optimizer is not None:
                 for parameter in trained:
                     parameter.grad = None
                 # Naming the inputs spares every other network its weight gradients.
                 torch.stack([loss.float() for loss in losses.values()]).sum().backward(inputs=trained)
+                ranks.average([parameter.grad for parameter in trained if parameter.grad is not None])
                 if phase.optimizer.clip:
                     nn.utils.clip_grad_norm_(trained, phase.optimizer.clip)
                 for optimizer in optimizers:
@@ -53,9 +60,15 @@ class Trainer(Generic[M]):
                     optimizer.step()
             step.shared = {name: value.detach() for name, value in step.shared.items()}
             report |= {f"{phase.name}/{name}": loss.detach().float() for name, loss in losses.items()}
+        ranks.average(self._statistics)
         # This averages about the last 5% of the steps so far, so that short and long runs both gain.
         follow(self.average, self.model, max(20 / (index + 20), 1e-4))
         return report
+
+    def _watch(self, phase: Phase) -> AbstractContextManager:
+        first = phase.name not in self._begun
+        self._begun.add(phase.name)
+        return memory.watched() if first else nullcontext()
 
     def state(self) -> dict[str, Tensor]:
         state = self.modules.state_dict(prefix="modules.") | self.average.state_dict(prefix="average.")

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, normalize, pad
 
-from gen_da.nn.pixels import softened
+from gen_da.nn.pixels import padded, softened
 
 CELL = 4  # pixels. Agreement is measured in windows of 3 x 3 cells
 FAINT = 0.004  # a slope of one grey level per pixel
@@ -30,11 +30,18 @@ def _mean(values: Tensor, weights: Tensor) -> Tensor:
 
 
 def _median(values: Tensor) -> Tensor:
-    return values.flatten(1).median(1).values.view(-1, 1, 1, 1)
+    rows = values.flatten(1)
+    return rows[:, :: rows.shape[1] // 4000 | 1].median(1).values.view(-1, 1, 1, 1)
 
 
 def _dot(first: Tensor, second: Tensor) -> Tensor:
     return (first * second).sum(1, keepdim=True)
+
+
+def noise_level(images: Tensor) -> Tensor:
+    """The deviation of each image's white noise, from the median of a mixed second difference."""
+    checks = padded(images, 1, least=2).diff(dim=2).diff(dim=3)
+    return _median(checks.abs()) / (2 * 0.6745)
 
 
 class Edges:
@@ -51,13 +58,6 @@ class Edges:
     @cached_property
     def typical(self) -> Tensor:
         return _mean(self.strength, self.strength)
-
-    @property
-    def noise(self) -> Tensor:
-        """The squared strength that white noise accounts for, from the median of a mixed second difference."""
-        checks = pad(self.images, (0, 1, 0, 1), mode="replicate").diff(dim=2).diff(dim=3)
-        deviation = _median(checks.abs()) / (2 * 0.6745)
-        return deviation.square() * NOISE_GAIN
 
     @cached_property
     def weight(self) -> Tensor:
@@ -77,6 +77,7 @@ class Damage:
     lost: Tensor  # the translation shows something else there, or nothing
     moved: Tensor  # the translation shows it a little way off
     foreign: Tensor  # how much of the cell is a strong edge that the source does not have
+    clutter: Tensor  # for each image: the strength of its added texture, relative to that of the source's edges in it
 
 
 def damage(source: Edges, result: Edges) -> Damage:
@@ -90,7 +91,7 @@ def damage(source: Edges, result: Edges) -> Damage:
         [_windows(_dot(source.vectors, wider[..., y : y + height, x : x + width])) for y, x in offsets]
     )
     scale = (powers[0] * powers[1]).sqrt() + 1e-9
-    noise = result.noise
+    noise = NOISE_GAIN * noise_level(result.images).square()
     signal = (1 - noise / powers[1]).clamp(min=0.1)  # noise hides an edge without removing it
     edges = cells(source.weight)
 
@@ -105,4 +106,5 @@ def damage(source: Edges, result: Edges) -> Damage:
         lost=edges * (here / scale < AGREES * signal),
         moved=edges * ((nearby.amax(0) - here) / scale > 0.15),
         foreign=cells(foreign.float()),
+        clutter=(texture / (matched + FAINT))[..., 0, 0],
     )

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch_fidelity.metric_fid import fid_features_to_statistics, fid_statistics_to_metric
 from torch_fidelity.metric_kid import kid_features_to_metric
 
+from gen_da import ranks
 from gen_da.batches import equal_sizes
 from gen_da.data import Images
 from gen_da.engine.hardware import Hardware
@@ -46,6 +47,7 @@ class Meter:
         self.count(target)
         self.network = hardware.place(inception.extractor(settings))
         self._target_features: Tensor | None = None
+        self._measured: dict[str, tuple[float, float]] = {}
 
     def count(self, images: Images) -> int:
         if len(images) < 2:
@@ -69,7 +71,9 @@ class Meter:
     def measure(self, images: Images, title: str = "FID") -> tuple[float, float]:
         if self._target_features is None:
             self._target_features = self._features(self.target, "FID, target")
-        return distances(self._features(images, title), self._target_features)
+        if images.digest not in self._measured:
+            self._measured[images.digest] = distances(self._features(images, title), self._target_features)
+        return self._measured[images.digest]
 
     @torch.no_grad()
     def _features(self, images: Images, title: str) -> Tensor:
@@ -83,7 +87,8 @@ class Meter:
         most = 64 if self.hardware.gpu else 4
         batches = equal_sizes(images.sizes, chosen.tolist(), lambda height, width: min(most, 2**24 // (height * width)))
         with progress(title, len(chosen)) as advance, self.hardware.autocast():
-            for batch in in_background(read, batches):
-                features.append(self.network(self.hardware.images(batch))[0].float().cpu())
-                advance(len(batch))
+            own = map(self.hardware.images, in_background(read, ranks.share(batches)))
+            for rows in ranks.in_order(self.network(batch)[0].float().cpu() for batch in own):
+                features.append(rows)
+                advance(len(rows))
         return torch.cat(features)

@@ -23,7 +23,8 @@ WORST = 12
 # The amounts of damage at which the score falls to HOLDS.
 LOST = 0.35  # of the source's edges
 MOVED = 0.3
-FOREIGN = 1.5  # pixels of foreign edge in a square a quarter as wide as the image, for each pixel of its side
+FOREIGN = 0.8  # pixels of foreign edge in a square a quarter as wide as the image, for each pixel of its side
+EXCUSED = 9  # and this much more for each unit of texture that covers the whole image, since that is a style
 OUTVOTED = 0.05  # by how much an image of another class is the better likeness
 RECOGNISED = 0.6  # the likeness to its class that excuses a redrawn image
 
@@ -67,7 +68,9 @@ class Judge:
             # An object's edges lie close together, and a texture's do not.
             foreign = avg_pool2d(found.foreign * within, span, 1, span // 2).amax((2, 3)) * span * CELL
             edges = edges + side / 2  # so that a nearly blank image is not judged by its few specks
-            return torch.stack([lost / edges / LOST, moved / edges / MOVED, foreign / FOREIGN])
+            return torch.stack(
+                [lost / edges / LOST, moved / edges / MOVED, foreign / (FOREIGN + EXCUSED * found.clutter)]
+            )
 
         lost, moved, foreign = harms(torch.ones(()))[..., 0]
         harm = torch.maximum(lost, moved)

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import batch_norm
+from torch.compiler import is_exporting
+from torch.nn.functional import batch_norm, instance_norm
 
 EPSILON = 1e-5
 
@@ -23,6 +24,8 @@ class ImageNorm(nn.Module):
         self.statistics: tuple[Tensor, Tensor] | None = None
 
     def forward(self, x: Tensor) -> Tensor:
+        if is_exporting():
+            return instance_norm(x, eps=EPSILON)
         if not self.sharing:
             count, channels, height, width = x.shape
             table = x.permute(2, 3, 0, 1).reshape(height * width, count * channels).contiguous()

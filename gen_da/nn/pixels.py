@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from kornia.color import rgb_to_grayscale
 from torch import Tensor
+from torch.compiler import is_exporting
 from torch.nn.functional import interpolate, pad
 
 SMALL = 32  # up to this short side, redrawing an image is soon learned, and cleaner than adding to it
@@ -19,16 +20,17 @@ def with_channels(images: Tensor, channels: int) -> Tensor:
 
 def resize(images: Tensor, size: Sequence[int]) -> Tensor:
     """The one resize rule: bilinear, antialiased when shrinking."""
-    if tuple(images.shape[-2:]) == tuple(size):
+    if not is_exporting() and tuple(images.shape[-2:]) == tuple(size):  # an exported graph serves every size
         return images
-    shrinking = size[0] < images.shape[-2] or size[1] < images.shape[-1]
+    shrinking = is_exporting() or size[0] < images.shape[-2] or size[1] < images.shape[-1]
     return interpolate(images.float(), tuple(size), mode="bilinear", antialias=shrinking)
 
 
 def padded(images: Tensor, multiple: int, least: int = 1) -> Tensor:
     """Extend the bottom and right edges until each side is a multiple of `multiple`, and at least `least`."""
-    below, beside = (max(side + -side % multiple, least) - side for side in images.shape[-2:])
-    return pad(images, (0, beside, 0, below), mode="replicate") if below or beside else images
+    wanted = (torch.sym_max((side + multiple - 1) // multiple * multiple, least) for side in images.shape[-2:])
+    below, beside = (new - side for new, side in zip(wanted, images.shape[-2:], strict=True))
+    return pad(images, (0, beside, 0, below), mode="replicate") if is_exporting() or below or beside else images
 
 
 def softened(images: Tensor) -> Tensor:

@@ -8,23 +8,24 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from gen_da import ranks
+from gen_da.report.tables import cell, rows
+from gen_da.report.verdict import METRICS, verdict
 from gen_da.settings import Settings
 
 FORMAT = 1
 FEW_FOR_FID = 5000
 
-_TITLES = {
-    "accuracy": "accuracy, %",
-    "miou": "mIoU, %",
-    "angular_error": "angular error, degrees",
-    "mean_absolute_error": "mean absolute error",
-}
-
 _stdout = Console(markup=False, emoji=False, highlight=False)
 
 
+def _print(content: Any, soft_wrap: bool = False) -> None:
+    if ranks.leading():
+        _stdout.print(content, soft_wrap=soft_wrap)
+
+
 def line(text: str) -> None:
-    _stdout.print(text, soft_wrap=True)
+    _print(text, soft_wrap=True)
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -32,34 +33,33 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     for column in table.columns[1:]:
         column.justify = "right"
     for row in rows:
-        table.add_row(*(_cell(value) for value in row))
-    _stdout.print(table)
+        table.add_row(*(cell(value) for value in row))
+    _print(table)
 
 
-def _cell(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.2f}" if abs(value) >= 1 else f"{value:.4f}"
-    return "" if value is None else str(value)
+def _title(metric: str) -> str:
+    name, unit, _ = METRICS.get(metric, (metric, "", ""))
+    return f"{name}, {unit.replace('°', 'degrees')}" if unit else name
 
 
 def show_score(result: Mapping[str, Any]) -> None:
     for part in ("per_class", "per_column"):
-        if rows := result.get(part):
-            names = list(next(iter(rows.values())))
-            _table([part.removeprefix("per_"), *names], ([name, *row.values()] for name, row in rows.items()))
-    title = _TITLES.get(result["metric"], result["metric"])
-    line(f"{title}: {_cell(result['score'])} on {result['images']} images")
+        if parts := result.get(part):
+            names = list(next(iter(parts.values())))
+            _table([part.removeprefix("per_"), *names], ([name, *row.values()] for name, row in parts.items()))
+    title = _title(result["metric"])
+    line(f"{title}: {cell(result['score'])} on {result['images']} images")
     _show_floor(result)
 
 
 def _show_floor(result: Mapping[str, Any]) -> None:
     if "always_mean" in result:
-        line(f"Always predicting the mean gives {_cell(result['always_mean'])}.")
+        line(f"Always predicting the mean gives {cell(result['always_mean'])}.")
 
 
 def show(settings: Settings, result: Mapping[str, Any], as_text: Callable[[Mapping[str, Any]], None]) -> None:
     if settings.json:
-        print(json.dumps(result, indent=1))
+        line(json.dumps(result, indent=1))
     else:
         as_text(result)
 
@@ -80,7 +80,7 @@ def show_run(report: Mapping[str, Any]) -> None:
     fid = report["fid"] or {}
     sets = {"source_only": "source", "translated": "translated"}
     _table(
-        ["arm", _TITLES.get(report["metric"], report["metric"]), "FID", "KID"],
+        ["arm", _title(report["metric"]), "FID", "KID"],
         (
             [arm, result["score"], fid.get(sets.get(arm)), fid.get("kid", {}).get(sets.get(arm))]
             for arm, result in ({arm: {"score": None} for arm in sets if sets[arm] in fid} | report["arms"]).items()
@@ -92,5 +92,17 @@ def show_run(report: Mapping[str, Any]) -> None:
     if survival := report.get("survival"):
         line(f"Labels that survived translation: {survival['rate']:.1f}% of {survival['images']}.")
     line(f"The model in task/ is {report['final'] or 'absent'}: {report['checkpoint_rule']}.")
-    for note in report["notes"]:
-        line(note)
+    _show_verdict(report)
+
+
+def show_comparison(report: Mapping[str, Any]) -> None:
+    _table(*rows(report))
+    if report["fid"]:
+        _show_method(report["fid"])
+    _show_verdict(report)
+
+
+def _show_verdict(report: Mapping[str, Any]) -> None:
+    _, headline, details = verdict(report)
+    for text in (*report["notes"], " ".join([headline, *details])):
+        line(text.replace("±", "+-").replace("°", " degrees"))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from gen_da import models, sizing
+from gen_da import models, ranks, sizing
 from gen_da.data import ImageSet, spread
 from gen_da.engine import loop
 from gen_da.engine.checkpoints import Checkpoints
@@ -120,7 +120,7 @@ class Arm:
         recipe, roles = self.recipe, {"held_out": self.held_out, "target": self.recipe.target}
         count = int(np.clip(2**19 // (recipe.batch * np.prod(recipe.view.size)), 3, HELD_OUT // recipe.batch + 3))
         feeds = (recipe.feed(images, role, hold=False) for role, images in roles.items() if images)
-        return [[feed(index) for index in range(count)] for feed in feeds]
+        return [[feed(index) for index in range(min(count, feed.enough))] for feed in feeds]
 
     def run(self, job: Job, folder: Path, steps: int, fit_steps: int = 0) -> tuple["Arm", dict[str, Any]]:
         """Train and save. Gives the arm that did so, which is another after a fallback, and what the report says."""
@@ -130,7 +130,7 @@ class Arm:
         say(f"{title}: {what}, on {self.hardware}")
         found: dict[str, Any] = {"steps": steps, "images_trained_on": len(self.images), "rule": LAST}
         if self.diet.guarded and steps >= FEWEST_STEPS:
-            if reason := job.once(f"{title}.objection", lambda: self._watched(job, folder, steps, fit_steps)):
+            if reason := job.once(f"train/{title}.objection", lambda: self._watched(job, folder, steps, fit_steps)):
                 say(f"{title}: dropping the alignment, because {reason}.")
                 arm = Arm(recipe, replace(self.diet, aligned=False), f"{title}_fallback")
                 found |= {"rule": f"the fallback without alignment, because with it {reason}", "fallback": True}
@@ -148,12 +148,10 @@ class Arm:
 
         def check(done: int, board: Board) -> None:
             if done in points:
-                now, before = (
-                    job.once(f"{self.title}.evidence.{at}", lambda: self.evidence(self.trainer.average))
-                    for at in (done, points[0])
-                )
+                now = self.evidence(self.trainer.average)
+                before = job.once(f"train/{self.title}.yardstick", lambda: now)
                 board.scalars({f"evidence/{name}": value for name, value in now.items()}, done)
-                if reason := objection(before, now):
+                if reason := ranks.agreed(objection(before, now)):
                     raise Objection(reason)
 
         try:

@@ -31,7 +31,7 @@ def demo(settings: Settings, clock: Clock) -> dict[str, Any]:
             write_plain(images, out / "data" / name)
 
     data = Data(source, unlabelled(target), test, oracle=target)
-    report = Run(settings, data, Clock(settings.budget_seconds, clock.start)).execute("demo", begin=keep_data)
-    if report["translator"]:
-        say(f"Look at {out / 'before_after.png'}. The data is in {out / 'data'}, to try the other commands on.")
+    job = Run(settings, data, Clock(settings.budget_seconds, clock.start))
+    report = job.show(job.execute("demo", begin=keep_data))
+    say(f"The data is in {out / 'data'}, to try the other commands on.")
     return report

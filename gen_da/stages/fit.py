@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gen_da import models, plugins, sizing
+from gen_da import models, plugins, ranks, sizing
 from gen_da.choice import RULE, Chooser
 from gen_da.clock import Clock, now
 from gen_da.content import learns_the_source_too, training_phases, with_private_stem
@@ -134,7 +134,7 @@ class Fit:
     @cached_property
     def chooser(self) -> Chooser:
         judge = Judge(self.source) if self.settings.survival and self.source.labels.task else None
-        return Chooser(self.trainer, judge)
+        return Chooser(self.trainer, judge, max(feed.enough for feed in self._feeds))
 
     def share(self, others: float) -> float:
         """The part of a run's training time that goes to the translator, beside `others` plain arms' worth of work."""
@@ -153,7 +153,7 @@ class Fit:
         with open_board(job.out, "fit") as board:
 
             def watch(done: int) -> None:
-                if loop.previewing(done, steps):
+                if loop.previewing(done, steps) and ranks.leading():
                     board.images(self.previews(), done)
                     if choosing:
                         board.scalars(self.chooser.consider(checkpoints, done, steps), done)
@@ -193,8 +193,8 @@ class Fit:
             steps = self.settings.fit.steps or loop.steps_within(seconds, step_seconds)
             return steps, arms * steps * step_seconds
 
-        steps, seconds = job.once("fit.joint", settle)
-        steps = self.settings.fit.steps or steps
+        guess, seconds = job.once("fit.joint", settle)
+        steps = self.settings.fit.steps or job.once("fit.steps", lambda: guess)
         job.configure(merged(self.recipe, {"fit": {"steps": steps}}))
         return steps * bool(self.trainer.phases), seconds
 

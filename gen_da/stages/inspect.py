@@ -3,20 +3,21 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
+from gen_da.clock import Clock
 from gen_da.data import ImageSet
 from gen_da.data.opening import examine
 from gen_da.errors import InputError
+from gen_da.settings import Settings
 
 _MOST_CLASSES = 100
 
 
-def inspect(path: Path, split: Literal["train", "test"] = "train") -> None:
-    images, problems = examine(path, split)
+def inspect(settings: Settings, clock: Clock) -> None:
+    path = settings.path("source")
+    images, problems = examine(path, settings.split)
     lines = [f"{key:<10} {value}" for key, value in _facts(images)] + list(_labels(images))
     lines += [f"Note: {note}" for note in images.notes] + [f"Problem: {problem}" for problem in problems]
     encoding = sys.stdout.encoding or "utf-8"

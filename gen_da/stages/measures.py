@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gen_da import models, sizing
+from gen_da import models, ranks, sizing
 from gen_da.clock import Clock
 from gen_da.data import Images, ImageSet, Unlabelled, spread
 from gen_da.engine.hardware import Hardware
@@ -21,6 +21,7 @@ from gen_da.nn.pixels import resize, with_channels
 from gen_da.progress import say
 from gen_da.report import pictures
 from gen_da.report.board import open_board
+from gen_da.report.gallery import write_gallery
 from gen_da.report.previews import show_embedding
 from gen_da.restyle import Restyler
 from gen_da.settings import Content, Settings
@@ -30,28 +31,38 @@ UNCHANGED = 3.0  # grey levels
 ONE_STYLE = 0.4  # of the target's variety
 
 
+def meter_within(budget: float, settings: Settings, target: Unlabelled, hardware: Hardware) -> Meter:
+    """A meter that measures three sets in about a tenth of the budget."""
+    return Meter(settings.fid, target, int(np.clip(budget * (100 if hardware.gpu else 1), 50, 10_000)), hardware)
+
+
 class Measures:
     def __init__(
-        self, settings: Settings, source: ImageSet, target: Unlabelled, hardware: Hardware, clock: Clock
+        self,
+        settings: Settings,
+        source: ImageSet,
+        target: Unlabelled,
+        hardware: Hardware,
+        clock: Clock,
+        meter: Meter | None = None,
     ) -> None:
         self.settings, self.source, self.target, self.hardware, self.clock = settings, source, target, hardware, clock
         self.out = settings.path("out")
-        self.meter: Meter | None = None
+        self.meter = meter
         self.lpips = hardware.place(Lpips(Content.lpips_backbone)) if settings.lpips else None
         self.found: dict[str, Any] = {"fid": None, "survival": None, "style": None}
         self.notes: list[str] = []
 
     def of_source(self, job: Job) -> None:
-        """The images that FID gets follow from the budget, of which it then takes about a tenth."""
         if not self.settings.fid.enabled:
             return
-        images = int(np.clip(self.clock.budget * (100 if self.hardware.gpu else 1), 50, 10_000))
         try:
-            meter = Meter(self.settings.fid, self.target, images, self.hardware)
+            meter = self.meter or meter_within(self.clock.budget, self.settings, self.target, self.hardware)
             method = meter.method(self.source)
         except InputError as error:
             self.notes.append(f"FID was left out. {error}")
             say(self.notes[-1])
+            self.meter = None
             return
         distance, kid = job.once("fid.source", lambda: meter.measure(self.source, "FID, source"))
         self.meter, self.found["fid"] = meter, {**method, "source": distance, "kid": {"source": kid}}
@@ -62,10 +73,10 @@ class Measures:
         if meter := self.meter:
             fid = self.found["fid"]
             fid["translated"], fid["kid"]["translated"] = job.once(
-                "fid.translated", lambda: meter.measure(translated, "FID, translated")
+                "fit/fid", lambda: meter.measure(translated, "FID, translated")
             )
         self.found["survival"] = survival
-        self.found["style"] = found = job.once("style", lambda: self._style(translated, restyler))
+        self.found["style"] = found = job.once("fit/style", lambda: self._style(translated, restyler))
         if survival and survival["rate"] < 90:
             self.notes.append(
                 f"The translator broke {100 - survival['rate']:.0f}% of the labels: see the worst images."
@@ -83,7 +94,8 @@ class Measures:
                 "The translations are negatives of their sources. If the target's are not, try another seed=, or more "
                 "translator.content.correlation= or translator.content.identity=."
             )
-        self._draw(translated, survival)
+        if ranks.leading():
+            self._draw(translated, survival)
 
     def _style(self, translated: ImageSet, restyler: Restyler) -> dict[str, float]:
         size = shrunk(*sizing.typical_size(self.source), SIDE)
@@ -119,14 +131,15 @@ class Measures:
 
         sets: dict[str, Images] = {"source": self.source, "translated": translated, "real target": self.target}
         pictures.write_sheet(self.out / "before_after.png", {k: strip(v, spread(v, count)) for k, v in sets.items()})
+        worst = [image["index"] for image in survival["worst"]] if survival else []
+        write_gallery(self.out, self.source, translated, self.target, worst)
         if survival:
-            worst = [image["index"] for image in survival["worst"]]
             with open_board(self.out, "survival") as board:
                 board.images({"worst": torch.cat([strip(self.source, worst), strip(translated, worst)], 1)}, 0)
                 board.scalars({"survival/rate": survival["rate"]}, 0)
 
     def of_model(self, folder: Path, translated: ImageSet | None) -> None:
-        task, network, _ = models.load_task(folder)
+        task, network, _ = models.load_task(folder, self.settings.network)
         sets: dict[str, Images] = {"source": self.source, "target": self.target}
         with open_board(self.out, "features") as board:
             more = {"translated": translated} if translated else {}

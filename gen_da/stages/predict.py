@@ -1,5 +1,6 @@
 """Runs a task model over a set."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -9,7 +10,7 @@ from itertools import groupby
 import torch
 from torch import Tensor
 
-from gen_da import models
+from gen_da import models, ranks
 from gen_da.clock import Clock
 from gen_da.data import ImageSet, open_images, open_set
 from gen_da.engine.hardware import Hardware
@@ -27,7 +28,7 @@ from gen_da.threads import in_background
 def predict(settings: Settings, clock: Clock) -> None:
     out, model = check_out(settings), settings.path("model")
     hardware = Hardware.choose(settings.device, settings.precision)
-    task, network, card = models.load_task(model)
+    task, network, card = models.load_task(model, settings.network)
     images = in_window(partial(open_images, settings.path("images")), card.window)
     if task.problem.labels.pose:  # head poses come with the labels
         with suppress(InputError):
@@ -38,7 +39,9 @@ def predict(settings: Settings, clock: Clock) -> None:
     with claim(out, {"command": "predict", "inputs": inputs}) as job:
         if not job.finished:
             results = predictions(task, network, images, hardware, settings.batch)
-            task.write(out, images.names, (prediction for prediction, _ in results))
+            if ranks.leading():
+                task.write(out, images.names, (prediction for prediction, _ in results))
+            deque(results, maxlen=0)  # the other processes do their part
             job.finish()
             say(f"Predictions for {len(images)} images are in {out}.")
 
@@ -46,7 +49,7 @@ def predict(settings: Settings, clock: Clock) -> None:
 def predictions(
     task: Task, network: Network, images: ImageSet, hardware: Hardware, batch: int | None = None
 ) -> Iterator[tuple[Tensor, Sample]]:
-    """Each image's prediction beside its sample, in the set's order."""
+    """Each image's prediction beside its labels, in the set's order."""
     view, network = task.problem.view, hardware.place(network).eval()
     if task.problem.labels.pose and not images.labels.pose:
         say(f"The model can use head pose, which {images.path} does not give: it goes by the eye alone.")
@@ -62,11 +65,15 @@ def predictions(
         samples = [images[index] for index in indices]
         return samples, stack([view.frame(Sample(sample.image, pose=sample.pose)) for sample in samples])
 
-    with progress("predict", len(images)) as advance:
-        for samples, framed in in_background(read, batches(), ahead=2):
+    def own() -> Iterator[list[tuple[Tensor, Sample]]]:
+        for samples, framed in in_background(read, ranks.share(batches()), ahead=2):
             image = hardware.images(with_channels(framed.image, task.problem.channels))
             sizes = [(sample.image.shape[1], sample.image.shape[2]) for sample in samples]
             with torch.no_grad(), hardware.autocast():
                 results = task.predict(network, replace(framed.to(hardware.device), image=image), sizes)
-            yield from zip(results, samples, strict=True)
-            advance(len(samples))
+            yield [(result, replace(one, image=torch.empty(0))) for result, one in zip(results, samples, strict=True)]
+
+    with progress("predict", len(images)) as advance:
+        for pairs in ranks.in_order(own()):
+            yield from pairs
+            advance(len(pairs))

@@ -1,6 +1,7 @@
 """What the arms of a run have in common: the network, its first weights and its supervised training."""
 
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 from gen_da import models, plugins, sizing
@@ -12,9 +13,13 @@ from gen_da.engine.phase import Phase
 from gen_da.engine.seeds import derive
 from gen_da.errors import InputError
 from gen_da.job import Job
+from gen_da.own import OWN, OwnNetwork
 from gen_da.settings import Settings, merged, plain
 from gen_da.stages.common import build_task, schedule, task_name
 from gen_da.task import Network, Problem
+
+# Where a mask has one thin or faint class, what a teacher misses is soon taught as background.
+DEFAULT_ALIGN = {"binary_masks": ["adabn"], "else": ["self_training"]}
 
 
 class Recipe:
@@ -27,26 +32,40 @@ class Recipe:
         target: Unlabelled | None,
         hardware: Hardware,
         translator: models.TranslatorCard | None = None,
+        aligning: bool = False,
     ) -> None:
-        """`translator` is one that will restyle the source on the fly, and stands in for the target."""
+        """`translator` is one that will restyle the source on the fly, and stands in for the target.
+
+        With `aligning`, an alignment that the settings leave unsaid follows from the data.
+        """
         self.settings, self.target, self.hardware = settings, target, hardware
         self.view = view = sizing.task_view(settings.train, source.labels, source, target, hardware)
         self.batch = sizing.task_batch(settings.train, view, hardware)
         effort = sizing.effort(settings, settings.train, hardware)
         channels = target.channels if target else translator.context.target_channels if translator else 1
         problem = Problem(source.labels, max(source.channels, channels), view, min(effort, 2))
-        self.task = build_task(settings.task, source, problem, sees=view.frame_size(*sizing.typical_size(source)))
+        own = settings.network is not None
+        choice = replace(settings.task, options=settings.task.options | {"backbone": OWN}) if own else settings.task
+        self.task = build_task(choice, source, problem, sees=view.frame_size(*sizing.typical_size(source)))
         with hardware.seeded(derive(settings.seed, "task")):
-            self._untrained = self.task.network()
+            self._untrained = OwnNetwork(settings.network, self.task) if own else self.task.network()
         window = translator.target_window if translator else source.window if source.made_by else None
         name = str(task_name(settings.task, source))
         self.card = models.TaskCard(
             name, plain(self.task.settings), self.task.problem, target.window if target else window
         )
         cases = sizing.task_cases(source.labels, view, target)
-        self.methods = {choice.name: plugins.resolve("align", choice, cases) for choice in settings.align.each()}
+        align, student = settings.align, Student(self.task, self._untrained, self.batch)
+        if aligning and align.name is None:
+            preferred = [method for case in cases for method in DEFAULT_ALIGN.get(case, ())] + DEFAULT_ALIGN["else"]
+            align = replace(
+                align, name=(next(one for one in preferred if not plugins.load("align", one).objection(student)),)
+            )
+        if unused := sorted(set(align.options) - set(align.name or ())):
+            raise InputError(f"align.{unused[0]}.KEY= is for a method which align= does not name.")
+        self.methods = {choice.name: plugins.resolve("align", choice, cases) for choice in align.each()}
         for method, (plugin, _) in self.methods.items():
-            if objection := plugin.objection(Student(self.task, self._untrained, self.batch)):
+            if objection := plugin.objection(student):
                 raise InputError(f"align={method} does not suit {name} on {self.task.settings.backbone}: {objection}.")
         self.recipe: dict[str, Any] = {
             "task": {"name": name, **self.card.settings},

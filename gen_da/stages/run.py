@@ -1,14 +1,16 @@
 """The whole job: fit, translate, train each arm, score, report."""
 
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
 
-from gen_da import models, plugins
+from gen_da import models, plugins, ranks
 from gen_da.choice import RULE
 from gen_da.clock import Clock
 from gen_da.data import ImageSet, Unlabelled, open_set, open_unlabelled
@@ -17,11 +19,13 @@ from gen_da.engine.hardware import Hardware
 from gen_da.errors import InputError
 from gen_da.files import read_json, write_json
 from gen_da.job import Job, check_out, claim
+from gen_da.metrics.fid import Meter
 from gen_da.progress import duration, say
 from gen_da.report import summary
 from gen_da.report.board import announce
-from gen_da.settings import DEFAULT_ALIGN, Settings, plain
+from gen_da.report.page import write_page
 from gen_da.settings import Arm as Name
+from gen_da.settings import Settings, plain
 from gen_da.stages.arm import Arm, Diet, sound
 from gen_da.stages.common import announce_length, announced, open_labelled, provenance
 from gen_da.stages.fit import Fit
@@ -33,7 +37,8 @@ from gen_da.stages.translate import Translation
 ORDER: tuple[Name, ...] = get_args(Name)
 FINAL: tuple[Name, ...] = ("adapted", "translated", "self_trained", "source_only")  # the first one trained is in task/
 TRANSLATED, ALIGNED = {"translated", "adapted"}, {"self_trained", "adapted"}
-SOURCE_SHARE = 0.25  # of the adapted arm's batches stays untranslated, in case the translator misleads
+# Part of the adapted arm's batches stays untranslated, in case the translator blurs a cue that the task needs.
+SOURCE_SHARE, SOURCE_SHARE_OF_SCENES = 0.25, 0.5
 
 
 @dataclass(frozen=True)
@@ -42,12 +47,18 @@ class Data:
     target: Unlabelled
     test: ImageSet | None = None
     oracle: ImageSet | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def digests(self) -> dict[str, str | None]:
+        return {key: images and images.digest for key, images in vars(self).items() if key != "notes"}
 
 
 def run(settings: Settings, clock: Clock) -> dict[str, Any]:
     check_out(settings)
     plugins.resolve("translator", settings.translator)
-    return Run(settings, open_data(settings), clock).execute("run")
+    job = Run(settings, open_data(settings), clock)
+    return job.show(job.execute("run"))
 
 
 def open_data(settings: Settings) -> Data:
@@ -59,7 +70,18 @@ def open_data(settings: Settings) -> Data:
         open_labelled(settings, key, source.labels.task, target.window).relabel(source.labels) if path else None
         for key, path in (("test", settings.test), ("oracle", settings.oracle))
     )
-    return Data(source, target, test, oracle)
+    notes = []
+    if test and (leaked := np.isin(test.digests, source.digests)).any():
+        found = (
+            f"{leaked.sum()} of the {len(test)} test images, such as {test.names[leaked.argmax()]}, are in the source"
+        )
+        notes.append(f"{found}, so the scores are inflated." if leaked.all() else f"{found}, and are not scored.")
+        test = test if leaked.all() else test.subset(np.flatnonzero(~leaked).tolist())
+    if test and oracle and (count := np.isin(test.digests, oracle.digests).sum()):
+        notes.append(f"{count} of the {len(test)} test images are in oracle=, so the oracle's score is inflated.")
+    for note in notes:
+        say(note)
+    return Data(source, target, test, oracle, tuple(notes))
 
 
 def chosen_arms(settings: Settings, data: Data) -> list[Name]:
@@ -79,44 +101,51 @@ def chosen_arms(settings: Settings, data: Data) -> list[Name]:
 class Run:
     """Everything is built and checked here, before `execute` writes or trains anything."""
 
-    def __init__(self, settings: Settings, data: Data, clock: Clock) -> None:
+    def __init__(
+        self, settings: Settings, data: Data, clock: Clock, meter: Meter | None = None, fit_seconds: float | None = None
+    ) -> None:
+        """A comparison gives its runs one `meter`, and equal `fit_seconds`."""
+        self.fit_seconds = fit_seconds
         self.settings, self.data, self.clock, self.out = settings, data, clock, settings.path("out")
         self.hardware = hardware = Hardware.choose(settings.device, settings.precision)
         self.arms = chosen_arms(settings, data)
         self.final = next((arm for arm in FINAL if arm in self.arms), None)
         default = settings.align.name is None
         self.guarded = default if settings.fallback is None else settings.fallback
-        align = replace(settings.align, name=DEFAULT_ALIGN) if default else settings.align
-        self.recipe = Recipe(replace(settings, align=align), data.source, data.target, hardware)
+        self.recipe = Recipe(settings, data.source, data.target, hardware, aligning=True)
         self.fit = None
         if TRANSLATED & set(self.arms):
             joint = (self.recipe.task, self.recipe.network()) if settings.joint else None
             self.fit = Fit(settings, data.source, data.target, hardware, joint)
-        self.measures = Measures(settings, data.source, data.target, hardware, clock)
+        self.measures = Measures(settings, data.source, data.target, hardware, clock, meter)
         self.fit_steps, self.reserve = 0, 0.0  # of each joint arm; and the seconds that must be left after the arms
 
     def execute(self, command: str, begin: Callable[[], None] = lambda: None) -> dict[str, Any]:
         settings = self.settings
         choices = {"arms": self.arms, "fallback": self.guarded, "fid": plain(settings.fid)}
         choices |= {key: getattr(settings, key) for key in ("budget", "seed", "survival", "lpips")}
-        inputs = {key: images and images.digest for key, images in vars(self.data).items()}
+        inputs = self.data.digests
         identity = {"command": command, "inputs": inputs, **choices, **self.recipe.recipe}
         with claim(self.out, identity | (self.fit.recipe if self.fit else {})) as job:
             if not job.finished:
-                begin()
+                ranks.by_leader(begin)
                 job.configure(provenance(settings, command) | choices)
                 announce(self.out)
                 announce_length(settings, settings.train, *[settings.fit] * bool(self.fit and self.fit.trainer.phases))
-                write_json(self.out / "report.json", summary.FORMAT, self._work(job))
+                ranks.by_leader(partial(write_json, self.out / "report.json", summary.FORMAT, self._work(job)))
+                ranks.by_leader(lambda: write_page(self.out))
                 job.finish()
-            report = read_json(self.out / "report.json", summary.FORMAT)
+            return read_json(self.out / "report.json", summary.FORMAT)
+
+    def show(self, report: dict[str, Any]) -> dict[str, Any]:
         summary.show_run(report)
-        say(f"The run took {duration(report['seconds'])}. Its report is {self.out / 'report.json'}.")
+        say(f"The run took {duration(report['seconds'])}. Open {self.out / 'report.html'}.")
         return report
 
     def _work(self, job: Job) -> dict[str, Any]:
         start = self.clock.spent
         self.measures.of_source(job)
+        job.once("fit/cleared", lambda: ranks.by_leader(self._clear))
         if self.fit:
             self._fit(job, self.fit, reserve=(self.clock.spent - start) / 2)
         if self.fit and not self.settings.joint:
@@ -144,15 +173,25 @@ class Run:
                 card and card.steps and f"step {card.kept} of {card.steps}, {RULE if chosen else 'the last'}"
             )
             or None,
+            "command": self.settings.command,
+            "versions": {name: version(name) for name in ("gen-da", "torch", "timm")},
             "arms": arms,
             **self.measures.found,
-            "notes": [*self.measures.notes, *self._notes(arms)],
+            "notes": [*self.data.notes, *self.measures.notes, *self._notes(arms)],
         }
 
+    def _clear(self) -> None:
+        """Remove what a translator made before it was given more steps, and the arms that learned from that."""
+        stale = [] if self.settings.joint else [self._folder(name) for name in self.arms if name in TRANSLATED]
+        for folder in (self.out / "translated", *stale):
+            if folder.exists():
+                shutil.rmtree(folder)
+
+    def _folder(self, name: Name) -> Path:
+        return self.out / ("task" if name == self.final else Path("arms", name))
+
     def _notes(self, arms: dict[Name, dict[str, Any]]) -> list[str]:
-        if not self.data.test:
-            return ["There is no test=, so nothing says whether the model is any good on the target."]
-        if self.final and "source_only" in arms:
+        if self.data.test and self.final and "source_only" in arms:
             final, plain_score = arms[self.final]["score"], arms["source_only"]["score"]
             if final < plain_score if self.recipe.task.higher_is_better else final > plain_score:
                 return [f"The {self.final} model in task/ scored worse than the one in arms/source_only/."]
@@ -162,7 +201,7 @@ class Run:
         """Train the translator, or with joint=true settle its steps. `reserve` is the seconds that FID still needs."""
         settings, clock, model = self.settings, self.clock, self.out / "translator"
         timed = not settings.train.steps if settings.joint else fit.trainer.phases and not settings.fit.steps
-        if timed and not models.is_saved(model, "translator"):
+        if timed and not self.fit_seconds and not models.is_saved(model, "translator"):
             # Reading the set back takes a fraction of the time that writing it does.
             translation = Translation(
                 settings, fit.trainer.average, fit.card, self.data.source, self.out / "translated"
@@ -175,13 +214,14 @@ class Run:
             self.fit_steps, seconds = fit.joint_steps(job, clock, len(TRANSLATED & set(self.arms)), others, reserve)
             self.reserve = reserve + seconds
         else:
-            fit.run(job, model, clock, clock.spent + fit.share(others) * max(clock.left - reserve, 0.2 * clock.budget))
+            seconds = self.fit_seconds or fit.share(others) * max(clock.left - reserve, 0.2 * clock.budget)
+            fit.run(job, model, clock, clock.spent + seconds)
 
     def _translate(self, job: Job) -> None:
         model = self.out / "translator"
         translator, card = models.load_translator(model)
         translation = Translation(self.settings, translator, card, self.data.source, self.out / "translated")
-        survival = job.once("translated", lambda: translation.run(translation.made_by(model)))
+        survival = job.once("fit/translated", lambda: translation.run(translation.made_by(model)))
         self.measures.of_translation(job, self.translated, translation.restyler, survival)
 
     @cached_property
@@ -195,23 +235,24 @@ class Run:
         diet = replace(diet, aligned=aligned, guarded=aligned and self.guarded)
         if name not in TRANSLATED:
             return diet
-        diet = replace(diet, source=source, source_share=SOURCE_SHARE * aligned)
+        share = SOURCE_SHARE_OF_SCENES if source.labels.spatial else SOURCE_SHARE
+        diet = replace(diet, source=source, source_share=share * aligned)
         if self.settings.joint:
             return replace(diet, joint=True)
         # The more labels the translator broke, the less the adapted arm leans on it.
         broken = 1 - (self.measures.found["survival"] or {"rate": 100})["rate"] / 100
-        return replace(diet, images=self._sound, source_share=max(SOURCE_SHARE, min(1, 2 * broken)) * aligned)
+        return replace(diet, images=self._sound, source_share=max(share, min(1, 2 * broken)) * aligned)
 
     @cached_property
     def _sound(self) -> ImageSet:
         return sound(self.translated, "train")
 
     def _arm(self, job: Job, name: Name) -> dict[str, Any]:
-        test, folder = self.data.test, self.out / ("task" if name == self.final else Path("arms", name))
+        test, folder = self.data.test, self._folder(name)
 
         def trained() -> dict[str, Any]:
             arm = Arm(self.recipe, self._diet(name), name)
-            steps = self.settings.train.steps or job.once("train.steps", lambda: self._affordable(arm))
+            steps = self.settings.train.steps or job.once("train.steps", lambda: self.affordable(arm))
             arm, found = arm.run(job, folder, steps, self.fit_steps)
             if arm.fit:
                 arm.fit.save((self.out if name == self.final else folder) / "translator", self.fit_steps)
@@ -219,11 +260,12 @@ class Run:
                 scored(self.recipe.task, arm.trainer.average, test, self.hardware) if test else {"score": None}
             ) | found
 
-        return job.once(f"arm.{name}", trained)
+        return job.once(f"train/{name}", trained)
 
-    def _affordable(self, first: Arm) -> int:
+    def affordable(self, first: Arm | None = None) -> int:
         """The first arm settles the steps of all, and so times each kind of step."""
         clock, count, start = self.clock, len(self.arms), self.clock.spent
+        first = first or Arm(self.recipe, self._diet(self.arms[0]), self.arms[0])
         first.trainer.batches(0)
         overhead = clock.spent - start  # of loading an arm's images
         kinds = {name: (name in ALIGNED, self.settings.joint and name in TRANSLATED) for name in self.arms}

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gen_da import models
+from gen_da import models, ranks
 from gen_da.batches import equal_sizes
 from gen_da.clock import Clock
 from gen_da.data import ImageSet, Mirror, open_set
@@ -90,7 +90,7 @@ class Translation:
     def run(self, made_by: Mapping[str, Any]) -> dict[str, Any] | None:
         """Write the set, and give the summary of its labels' survival."""
         source, mirror, copies = self.source, self.mirror, range(self.settings.copies)
-        mirror.begin(made_by)
+        ranks.by_leader(lambda: mirror.begin(made_by))
         journal = Journal(self.out / JOURNAL)
         rows = journal.read()
 
@@ -98,11 +98,12 @@ class Translation:
             return all(mirror.name(at, copy) in rows and mirror.has(at, copy) for at in batch for copy in copies)
 
         # Whole batches, so that a job which continues rounds as an unbroken one does.
-        wanted = [batch for batch in self._batches(range(len(source))) if not written(batch)]
+        wanted = ranks.by_leader(lambda: [batch for batch in self._batches(range(len(source))) if not written(batch)])
         total = len(source) * len(copies)
         with progress("translate", total, total - sum(map(len, wanted)) * len(copies)) as advance:
-            for done in self._write(mirror, wanted):
-                journal.add(done)
+            for done in ranks.in_order(self._write(mirror, ranks.share(wanted))):
+                if ranks.leading():
+                    journal.add(done)
                 rows |= done
                 advance(len(done))
         names = [mirror.name(at, copy) for at in range(len(source)) for copy in copies]
@@ -111,7 +112,7 @@ class Translation:
             verdicts = [Verdict(scores[name]["survival"], rows[name]["classes"]) for name in names]
             found = summary(names, verdicts, source.labels.classes)
             say(f"translate: {found['rate']:.1f}% of the labels survived; the manifest has each image's score.")
-        mirror.finish(made_by, scores or None, found)
+        ranks.by_leader(lambda: mirror.finish(made_by, scores or None, found))
         journal.path.unlink(missing_ok=True)
         for name in sorted(set(scores.get(names[0], ())) - {"survival"}):
             values = torch.tensor([image[name] for image in scores.values()])
@@ -170,4 +171,4 @@ class Translation:
                 done, seconds = pixels[indices].sum(), time.monotonic() - start
                 if seconds > 0.5:
                     break
-        return float(seconds * pixels.sum() / done)
+        return float(seconds * pixels.sum() / done / ranks.count())
