@@ -10,8 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-from table import command
 
+import gen_da
 from gen_da import models
 from gen_da.data import from_samples, open_set, write_plain
 from gen_da.engine.hardware import Hardware
@@ -22,9 +22,9 @@ HELD_OUT = 4  # every fourth eye
 
 def main(data: Path, work: Path) -> None:
     source, target, work = data / "unityeyes", data / "eye_patches" / "mpiigaze", work / "gaze"
-    command("fit", source=source, target=target, out=work / "fit", translator="simgan", budget="30s")
-    command("translate", model=work / "fit", source=source, out=work / "refined")
-    kid = [command("fid", source=images, target=target)["kid"] for images in (source, work / "refined")]
+    gen_da.fit(source=source, target=target, out=work / "fit", translator="simgan", budget="30s")
+    gen_da.translate(model=work / "fit", source=source, out=work / "refined")
+    kid = [gen_da.fid(source=images, target=target)["kid"] for images in (source, work / "refined")]
 
     # The regressor meets both styles, the refined eyes with the labels of the rendered ones. That alone would let it
     # learn a consistent displacement, so a second one meets rendered eyes only.
@@ -37,7 +37,7 @@ def main(data: Path, work: Path) -> None:
         write_plain(
             from_samples([sample for pair in taught for sample in pair[:styles]], labels), work / f"{name}_eyes"
         )
-        command("train", source=work / f"{name}_eyes", out=work / name, steps=400, **{"task.augment.colour": 0.6})
+        gen_da.train(source=work / f"{name}_eyes", out=work / name, steps=400, **{"task.augment.colour": 0.6})
         task, network, _ = models.load_task(work / name)
         true = torch.stack([pair[0].vector for pair in held])
         read = [

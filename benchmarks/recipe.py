@@ -13,7 +13,8 @@ from pathlib import Path
 
 import yaml
 from pairs import Pairs
-from table import command
+
+import gen_da
 
 
 def main() -> None:
@@ -31,18 +32,16 @@ def main() -> None:
         shared |= dict(change.split("=", 1) for change in changes)
         first = folder / f"adapted-{seed}"
         if not (first / "report.json").exists():
-            command("run", **shared, arms="adapted", budget=args.budget, out=first)
+            gen_da.run(**shared, arms="adapted", budget=args.budget, out=first)
         steps = yaml.safe_load((first / "config.yaml").read_text())["train"]["steps"]
         for arm in filter(None, args.arms.split(",")):
             out = folder / f"{arm}-{seed}"
             if arm == "translated":  # the same set, and so no second fit
-                command("train", source=first / "translated", target=target, out=out, steps=steps, seed=seed)
-                result = {"arms": {arm: command("score", model=out, test=test)}}
+                gen_da.train(source=first / "translated", target=target, out=out, steps=steps, seed=seed)
+                result = {"arms": {arm: gen_da.score(model=out, test=test)}}
                 (out / "report.json").write_text(json.dumps(result))
             else:
-                command(
-                    "run", **shared, arms=arm, steps=steps, out=out, **({"oracle": target} if arm == "oracle" else {})
-                )
+                gen_da.run(**shared, arms=arm, steps=steps, out=out, **({"oracle": target} if arm == "oracle" else {}))
 
     scores, runs = defaultdict(list), []
     for path in sorted(folder.glob("*/report.json")):

@@ -19,7 +19,7 @@ from gen_da.commands import COMMANDS
 from gen_da.errors import InputError, unknown
 from gen_da.settings import Settings, check, keys, merged
 
-PATHS = ("source", "target", "test", "oracle", "images", "model", "out")
+PATHS = ("source", "target", "test", "oracle", "images", "model", "out", "data")
 PLUGINS: tuple[plugins.Kind, ...] = ("translator", "task", "align")
 PER_STAGE = ("steps", "size", "resolution", "batch")
 
@@ -32,6 +32,11 @@ def parse(command: str, arguments: Sequence[str]) -> Settings:
             known = [name for name in keys(Settings) if name.partition(".")[0] in allowed and ".options" not in name]
             raise unknown(f"setting of {command}", key, {*allowed, *(name.removesuffix(".name") for name in known)})
     values = plugins.config("experiment", given.pop("experiment").lower()) if "experiment" in given else {}
+    data, sets = expanduser(given.pop("data", "data")), values.pop("sets", {})
+    sets = {key: folder for key, folder in sets.items() if key in allowed and key not in given}
+    downloads = values.pop("download", {})
+    values |= {key: join(data, folder) for key, folder in sets.items()}
+    values["download"] = {join(data, folder): name for folder, name in downloads.items() if folder in sets.values()}
     preset = values.get("translator", {}).get("name")
     if preset and given.get("translator", preset).lower() != preset:
         raise InputError(f"This experiment is for translator={preset}, not {given['translator']}.")

@@ -17,7 +17,8 @@ SETTINGS = {
     "fallback": "whether an alignment is dropped when label-free checks fail (default: only the default one)",
     "survival": "off skips the check that labels survived translation, and trains on every image",
     "lpips": "true also reports LPIPS drift and diversity (downloads VGG-16)",
-    "experiment": "a preset, such as cyclegan_paper",
+    "experiment": "a preset, such as cyclegan_paper or mnist_to_usps",
+    "data": "the folder that holds a named benchmark's sets (default: data)",
     "arms": "which of [source_only,self_trained,translated,adapted,oracle] to train",
     "budget": "wall-clock time, such as 90s or 2h (default: 10m)",
     "steps": "training steps, in place of a budget",
@@ -67,7 +68,7 @@ COMMANDS = {
         "fit, translate, train, score and report",
         "source=renders target=photos test=photos_labelled out=runs/first budget=10m",
         "source target out",
-        f"test oracle {_RUN}",
+        f"test oracle data {_RUN}",
     ),
     "fit": Command(
         "train a translator",
@@ -112,8 +113,7 @@ COMMANDS = {
         "rank several translators at equal budgets",
         "source=renders target=photos test=photos_labelled out=runs/compared translators=[structgan,fda] seeds=3",
         "source target out",
-        "translators seeds test oracle "
-        + _RUN.replace("translator ", "").replace("experiment ", "").replace("joint ", ""),
+        "translators seeds test oracle data " + _RUN.replace("translator ", "").replace("joint ", ""),
     ),
     "report": Command(
         "show a run's or a comparison's results, and write its page again", "runs/first", "model", "", "model"

@@ -123,7 +123,8 @@ def _extended(record: dict[str, Any], identity: Mapping[str, Any]) -> dict[str, 
             longer += [stage] if wanted and wanted > had else []
     if not longer:
         return record
-    stale = tuple(f"{stage}/" for stage in STAGES[STAGES.index(longer[0]) :])
+    first = 0 if identity.get("fit", {}).get("joint") else STAGES.index(longer[0])
+    stale = tuple(f"{stage}/" for stage in STAGES[first:])
     settled = {key: value for key, value in settled.items() if not key.startswith(stale)}
     return {"identity": before | {"budget": identity.get("budget")}, "settled": settled, "finished": False}
 

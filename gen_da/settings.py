@@ -186,7 +186,8 @@ class Settings(Options):
     ] = ("histogram", "fda", "structgan", "pixelda", "cyclegan")
     seeds: Count | Annotated[tuple[Whole, ...], Field(min_length=1)] = 1  # how many, or which
 
-    # These two are not for the command line.
+    # These are not for the command line.
+    download: dict[Path, Literal["MNIST", "USPS", "SVHN"]] = field(default_factory=dict)  # what a preset may fetch
     network: Any = None  # the user's own task network
     command: str | None = None  # that repeats the job
 

@@ -107,7 +107,8 @@ def task_view(
             training, (512, 512) if hardware.gpu else (128, 160), source, _resolution(source, target, hardware)
         )
     size = typical_size(source)
-    return View(_scaled(size, training.size or min(min(size), 224 if hardware.gpu else 128)), whole=True)
+    useful = max(16, min(typical_size(target or source)))  # detail that the target lacks cannot help there
+    return View(_scaled(size, training.size or min(*size, useful, 224 if hardware.gpu else 128)), whole=True)
 
 
 def translator_batch(training: Training, view: View, hardware: Hardware) -> int:

@@ -9,7 +9,7 @@ from gen_da.downstream.align.coral import coral
 from gen_da.downstream.align.dann import reversed_gradient
 from gen_da.downstream.align.entropy import entropy
 from gen_da.downstream.align.mmd import BANDWIDTHS, mmd
-from gen_da.downstream.align.self_training import UNSURE, class_mix
+from gen_da.downstream.align.self_training import LISTENING, UNSURE, class_mix
 from scipy import stats
 from sklearn.metrics.pairwise import rbf_kernel
 from test_contract import DEVICES, TASKS, hardware_for
@@ -109,6 +109,17 @@ def test_class_mix_pastes_whole_classes_with_their_labels():
     assert 0.3 < pasted[..., :6].float().mean() < 0.7
 
 
+def test_a_class_share_may_move_towards_the_sources_and_not_away():
+    method = method_of(aligned("align=self_training", "segmentation"))
+    for spot, sign in ((0.15, 0), (0.5, -1), (0.01, 1)):
+        method.bias.zero_()
+        method.shares[0] = torch.tensor([0.9, 0.1])
+        for age in range(1, 100):
+            share = 0.2 if age <= LISTENING else spot
+            method._hold(torch.tensor([1 - share, share]), age)
+        assert method.bias[1].sign() == sign
+
+
 def test_the_teacher_starts_as_the_network_and_favours_a_class_that_it_neglects():
     trainer = aligned("align=self_training align.self_training.balance=1")
     method = method_of(trainer)
@@ -127,7 +138,7 @@ def test_the_teacher_starts_as_the_network_and_favours_a_class_that_it_neglects(
     [
         ("train align=dann", "needs target="),
         ("train align=[dan,mmd]", "Did you mean 'dann'"),
-        ("train align=dann align.mmd.weight=1", "align= does not name"),
+        ("train target={target} align=dann align.mmd.weight=1", "align= does not name"),
         ("train align=dann align.weight=1", "align.NAME.KEY"),
         ("train target={target} align=dann align.dann.wait=1", "Did you mean 'align.dann.weight'"),
         ("train target={target} align=adabn task.backbone=lenet", "batch norm"),

@@ -40,7 +40,8 @@ def test_a_run_on_datasets_with_the_users_own_network(tmp_path):
     source, target, test = (dataset("classification", "label", 3, seed) for seed in range(3))
     mine = Mine()
     before = mine.head.weight.clone()
-    settings = {"translator": "identity", "steps": 40, "batch": 6, "fid": False, "arms": ["adapted"]}
+    settings = {"translator": "identity", "steps": 100, "batch": 6, "fid": False, "arms": ["adapted"]}
+    settings["task"] = {"optimizer": {"rate": 0.01}}
     report = gen_da.run(source, target, tmp_path, test=test, network=mine, **settings)
     assert report["arms"]["adapted"]["score"] == gen_da.score(tmp_path, test, network=Mine())["score"] == 100
     assert torch.equal(gen_da.load_task(tmp_path, network=Mine())(test.tensors[0]).argmax(1), test.tensors[1])

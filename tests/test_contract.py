@@ -43,7 +43,7 @@ def test_a_task_steps_on_another_device_without_the_host(task, device):
     assert trainer.step(0, 1)["task/supervised"].device.type == device
 
 
-@pytest.mark.parametrize("name", plugins.configs("experiment"))
+@pytest.mark.parametrize("name", [name for name in plugins.configs("experiment") if "_to_" not in name])
 def test_a_preset_builds_and_steps(name):
     translator = plugins.config("experiment", name)["translator"]["name"]
     smaller = "translator.adversarial.history=8" if translator == "simgan" else ""

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
 from tiny import CPU, tiny_fit
 from torch import nn
@@ -32,6 +34,14 @@ def test_tiles_equal_the_whole(name):
     trainer.step(9, 10)
     image = ramp(203, 301)
     whole, tiled = (Restyler(trainer.average, CPU, tile=tile)(image, [(1, 0)])[0] for tile in (None, 160))
+    assert 255 * (whole - tiled).abs().max() < 0.1
+
+
+@settings(max_examples=10, derandomize=True, deadline=None)
+@given(st.sampled_from(["structgan", "simgan"]), st.integers(1, 170), st.integers(130, 200), st.integers(32, 128))
+def test_any_size_tiles_exactly(name, height, width, tile):
+    model, image = tiny_fit(name, task="segmentation", channels=(3, 3)).trainer.average, ramp(height, width)
+    whole, tiled = (Restyler(model, CPU, tile=side)(image, [(1, 0)])[0] for side in (None, tile))
     assert 255 * (whole - tiled).abs().max() < 0.1
 
 

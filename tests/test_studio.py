@@ -124,3 +124,19 @@ def test_test_images_that_are_in_the_source_are_not_scored(gen_da, folders, tmp_
     gen_da("run arms=source_only steps=1 fid=off", **data, out=tmp_path / "out")
     report = json.loads((tmp_path / "out" / "report.json").read_text())
     assert report["arms"]["source_only"]["images"] == 11 and "1 of the 12 test images" in report["notes"][0]
+
+
+def test_a_named_benchmark_takes_a_local_copy_and_fetches_only_what_is_missing(gen_da, folders, tmp_path, monkeypatch):
+    data, fetched = folders(), []
+    shutil.copytree(data["source"], tmp_path / "data" / "mnist")
+
+    def fetch(root, **how):
+        fetched.append(root.name)
+        shutil.copytree(data["target"], root, dirs_exist_ok=True)
+
+    for name in ("MNIST", "USPS"):
+        monkeypatch.setattr(f"torchvision.datasets.{name}", fetch)
+    gen_da(
+        "run experiment=mnist_to_usps arms=source_only steps=1 fid=off", data=tmp_path / "data", out=tmp_path / "out"
+    )
+    assert set(fetched) == {"USPS"} and report_of(tmp_path / "out")["arms"]["source_only"]["images"] == 12

@@ -1,6 +1,7 @@
 """Small operations on batches of images in [0, 1]."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from kornia.color import rgb_to_grayscale
@@ -28,7 +29,7 @@ def resize(images: Tensor, size: Sequence[int]) -> Tensor:
 
 def padded(images: Tensor, multiple: int, least: int = 1) -> Tensor:
     """Extend the bottom and right edges until each side is a multiple of `multiple`, and at least `least`."""
-    wanted = (torch.sym_max((side + multiple - 1) // multiple * multiple, least) for side in images.shape[-2:])
+    wanted: Any = (torch.sym_max((side + multiple - 1) // multiple * multiple, least) for side in images.shape[-2:])
     below, beside = (new - side for new, side in zip(wanted, images.shape[-2:], strict=True))
     return pad(images, (0, beside, 0, below), mode="replicate") if is_exporting() or below or beside else images
 

@@ -79,7 +79,7 @@ class Comparison:
         # Building the shared recipe checks its settings before anything is written.
         recipe = Run(replace(settings, arms=("source_only",)), data, clock).recipe.recipe
         asked = {key: plain(getattr(settings, key)) for key in ("fit", "fid", "survival", "lpips")}
-        self.identity = {"command": "compare", "inputs": data.digests, "budget": settings.budget}
+        self.identity: dict[str, Any] = {"command": "compare", "inputs": data.digests, "budget": settings.budget}
         self.identity |= self.choices | asked | recipe
 
     def runs(self, job: Job) -> dict[str, list[Report] | str]:

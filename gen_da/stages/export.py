@@ -8,6 +8,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from importlib.util import find_spec
 from io import StringIO
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -42,7 +43,7 @@ class Graph(nn.Module):
     def shrunk(self, image: Tensor) -> Tensor:
         if not self.resolution:
             return image
-        short = torch.sym_max(torch.sym_min(*image.shape[2:]), self.resolution)
+        short: Any = torch.sym_max(torch.sym_min(*image.shape[2:]), self.resolution)
         return resize(image, [(side * self.resolution + short // 2) // short for side in image.shape[2:]])
 
 

@@ -14,6 +14,7 @@ from gen_da import models, plugins, ranks
 from gen_da.choice import RULE
 from gen_da.clock import Clock
 from gen_da.data import ImageSet, Unlabelled, open_set, open_unlabelled
+from gen_da.data.download import download
 from gen_da.engine import loop
 from gen_da.engine.hardware import Hardware
 from gen_da.errors import InputError
@@ -63,6 +64,8 @@ def run(settings: Settings, clock: Clock) -> dict[str, Any]:
 
 def open_data(settings: Settings) -> Data:
     settings.path("target")
+    for folder, name in settings.download.items():
+        ranks.by_leader(partial(download, name, folder))
     source = open_labelled(settings, "source", settings.task.name)
     target = open_unlabelled(settings.path("target"))
     announced(settings, "target", target)
@@ -72,9 +75,8 @@ def open_data(settings: Settings) -> Data:
     )
     notes = []
     if test and (leaked := np.isin(test.digests, source.digests)).any():
-        found = (
-            f"{leaked.sum()} of the {len(test)} test images, such as {test.names[leaked.argmax()]}, are in the source"
-        )
+        first = test.names[int(leaked.argmax())]
+        found = f"{leaked.sum()} of the {len(test)} test images, such as {first}, are in the source"
         notes.append(f"{found}, so the scores are inflated." if leaked.all() else f"{found}, and are not scored.")
         test = test if leaked.all() else test.subset(np.flatnonzero(~leaked).tolist())
     if test and oracle and (count := np.isin(test.digests, oracle.digests).sum()):
@@ -131,7 +133,8 @@ class Run:
                 ranks.by_leader(begin)
                 job.configure(provenance(settings, command) | choices)
                 announce(self.out)
-                announce_length(settings, settings.train, *[settings.fit] * bool(self.fit and self.fit.trainer.phases))
+                fitting = self.fit and self.fit.trainer.phases and not self.fit_seconds
+                announce_length(settings, settings.train, *[settings.fit] * bool(fitting))
                 ranks.by_leader(partial(write_json, self.out / "report.json", summary.FORMAT, self._work(job)))
                 ranks.by_leader(lambda: write_page(self.out))
                 job.finish()

@@ -8,6 +8,7 @@ from gen_da.data import limits, open_set, write_table
 from gen_da.data.tables import read_table
 from gen_da.errors import InputError
 from gen_da.sample import LabelSpace
+from gen_da.settings import Settings
 from gen_da.stages.inspect import inspect
 
 
@@ -160,11 +161,11 @@ def test_relabelling_classes_and_columns(tmp_path, table):
 
 def test_inspect_shows_the_set_and_every_problem(tmp_path, capsys):
     tree(tmp_path, {"[red]/a.png": 0, "dog/a.png": 1, "dog/b.png": 2, "dog/c.png": 3})
-    inspect(tmp_path)
+    inspect(Settings(source=tmp_path), None)
     shown = capsys.readouterr().out
     assert all(part in shown for part in ("class folders", "8x6 (4)", "RGB uint8", "[red]  25.00%"))
     tree(tmp_path, {"dog/x.png": b"", "dog/y.png": b"?"})
     with pytest.raises(InputError, match="2 problems"):
-        inspect(tmp_path)
+        inspect(Settings(source=tmp_path), None)
     shown = capsys.readouterr().out
     assert all(part in shown for part in ("6, of which 4 usable", "x.png", "y.png"))

@@ -16,6 +16,7 @@ from PIL import Image, JpegImagePlugin
 from gen_da.data import Mirror, from_samples, open_images, open_set, write_mask, write_plain
 from gen_da.errors import InputError, RunError
 from gen_da.sample import LabelSpace, Sample
+from gen_da.settings import Settings
 from gen_da.stages.inspect import inspect
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=25)
@@ -39,7 +40,7 @@ def test_a_translated_set_reads_back_with_its_source_s_labels(tmp_path, layout, 
     assert all(entry.item.image.is_relative_to(tmp_path / "moved") for entry in result.entries)
     if format:
         assert all(np.array_equal(levels(sample), one) for sample, one in zip(result, pixels, strict=True))
-    inspect(tmp_path / "moved")
+    inspect(Settings(source=tmp_path / "moved"), None)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+sets: {source: gta5, target: cityscapes, test: cityscapes}

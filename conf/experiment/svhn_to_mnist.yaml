@@ -1,0 +1,2 @@
+sets: {source: svhn, target: mnist, test: mnist}
+download: {mnist: MNIST, svhn: SVHN}

@@ -1,0 +1,1 @@
+sets: {source: unityeyes, target: mpiigaze, test: mpiigaze}

@@ -1,0 +1,50 @@
+"""What StructGAN measures before it trains, and what it cannot do by construction."""
+
+import pytest
+import torch
+from tiny import CPU, settings_for, tiny_fit
+
+from gen_da.data import from_samples, unlabelled
+from gen_da.sample import LabelSpace, Sample
+from gen_da.stages.fit import Fit
+
+
+def prepared(change):
+    """From light lines on a dark ground, to the same under `change(index, image)`."""
+    torch.manual_seed(0)
+    lines = torch.full((40, 1, 32, 32), 0.3)
+    for index, image in enumerate(lines):
+        image[:, 4 + index % 20] = 0.8
+    sets = [[Sample(one) for one in images] for images in (lines, [change(*pair) for pair in enumerate(lines)])]
+    source, target = (from_samples(samples, LabelSpace()) for samples in sets)
+    return Fit(settings_for(), source, unlabelled(target), CPU).trainer.average
+
+
+@pytest.mark.parametrize("share", [0, 0.5, 1])
+def test_it_inverts_as_often_as_the_target_does(share):
+    translator = prepared(lambda index, image: 1 - image if index < 40 * share else image)
+    assert translator.negatives.item() == pytest.approx(share, abs=0.03)
+
+
+@pytest.mark.parametrize("deviation", [0, 0.05])
+def test_its_grain_is_what_the_source_lacks(deviation):
+    translator = prepared(lambda index, image: image + deviation * torch.randn(image.shape))
+    assert translator.lacking.item() == pytest.approx(deviation, abs=0.005)
+
+
+def test_whatever_its_weights_a_drawings_pixel_reaches_two_pixels_evenly_and_no_further():
+    translator = prepared(lambda index, image: image)
+    with torch.no_grad():
+        for weight in translator.parameters():
+            weight.normal_(0, 0.03)
+        translator.lacking.zero_()
+    image = torch.full((1, 1, 21, 21), 0.5)
+    noise, dotted = translator.noise(image), image.clone()
+    dotted[..., 10, 10] = 0.9
+    change = (translator(dotted, noise) - translator(image, noise))[0, 0]
+    assert change.abs().sum() == pytest.approx(change[8:13, 8:13].abs().sum()) and change[10, 10] > 0.1
+    torch.testing.assert_close(change, change.flip(0, 1))
+
+
+def test_the_sources_labels_steer_it_on_scenes():
+    assert tiny_fit("structgan", task="segmentation").trainer.step(0, 10)["generator/semantic"] > 0
