@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gen_da import ranks
-from gen_da.engine.checkpoints import read_tensors, write_tensors
+from gen_da.engine.checkpoints import read_checked, write_checked
 from gen_da.engine.phase import Step
 from gen_da.engine.trainer import Trainer, below
 from gen_da.metrics.style import distance
@@ -51,18 +51,19 @@ class Chooser:
         """Keep the averaged weights in `folder` if they are the best so far, and give their measures."""
         found = self.measure()
         cost = found["distance"] * (1 + BROKEN * (1 - found.get("survival", 1)))
-        best = read_tensors(folder / FILE) if (folder / FILE).exists() else None
+        best = read_checked(folder / FILE) if (folder / FILE).exists() else None
 
         def handicapped(cost: float, step: int) -> float:
             return cost * (1 + HEAD_START * (1 - step / steps))
 
         if best is None or handicapped(cost, done) <= handicapped(float(best["cost"]), int(best["step"])):
             marks = {"cost": torch.tensor(cost, dtype=torch.float64), "step": torch.tensor(done)}
-            write_tensors(folder / FILE, self.trainer.average.state_dict(prefix="weights.") | marks)
+            write_checked(folder / FILE, self.trainer.average.state_dict(prefix="weights.") | marks)
         return {f"choice/{name}": value for name, value in found.items()}
 
-    def restore(self, folder: Path) -> int:
-        """Put the best weights in the place of the averaged ones, and give their step."""
-        best = ranks.by_leader(lambda: read_tensors(folder / FILE))
+    def restore(self, folder: Path) -> int | None:
+        """Put the best weights in the place of the averaged ones, and give their step; None if they were lost."""
+        if (best := ranks.by_leader(lambda: read_checked(folder / FILE))) is None:
+            return None
         self.trainer.average.load_state_dict(below(best, "weights."))
         return int(best["step"])

@@ -45,10 +45,11 @@ def test_the_average_learns_and_the_callers_random_state_is_left_alone(tmp_path)
     assert torch.equal(state, torch.get_rng_state())
 
 
-def test_a_damaged_checkpoint_costs_one_interval(tmp_path, capsys):
+@pytest.mark.parametrize("end", [b"", b"other bit"])
+def test_a_damaged_checkpoint_costs_one_interval(end, tmp_path, capsys):
     wanted = train(line_fitter(), tmp_path)
     newest = sorted(tmp_path.iterdir())[-1]
-    newest.write_bytes(newest.read_bytes()[:-9])
+    newest.write_bytes(newest.read_bytes()[:-9] + end)
     assert train(line_fitter(), tmp_path) == wanted
     assert "continuing from step 80" in capsys.readouterr().err
 

@@ -1,5 +1,6 @@
 """Tensors on disk, and the numbered checkpoints of a training run."""
 
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -36,6 +37,31 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
         raise InputError(f"{path} is missing or damaged: {error}") from error
 
 
+def _checksum(state: Mapping[str, Tensor]) -> Tensor:
+    total = 0
+    for name in sorted(state):
+        total = zlib.crc32(state[name].detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy(), total)
+    return torch.tensor(total)
+
+
+def write_checked(path: Path, state: Mapping[str, Tensor]) -> None:
+    write_tensors(path, {**state, "checksum": _checksum(state)})
+
+
+def read_checked(path: Path) -> dict[str, Tensor] | None:
+    """What `write_checked` wrote, or None with a message if it has been damaged."""
+    try:
+        state = read_tensors(path)
+        if state.pop("checksum", None) == _checksum(state):
+            return state
+        say(f"{path} is damaged, and is passed over.")
+    except InputError as error:
+        if error.__cause__ is None:  # it is sound, and newer
+            raise
+        say(f"{error} It is passed over.")
+    return None
+
+
 class Checkpoints:
     """The newest few checkpoints in a folder."""
 
@@ -46,14 +72,12 @@ class Checkpoints:
         return sorted(self.folder.glob("step-*.safetensors"))
 
     def save(self, done: int, state: Mapping[str, Tensor]) -> None:
-        write_tensors(self.folder / f"step-{done:09}.safetensors", state)
+        write_checked(self.folder / f"step-{done:09}.safetensors", state)
         for path in (*self._saved()[:-KEPT], *self.folder.glob(f".step-*{PARTIAL}")):
             path.unlink()
 
     def latest(self) -> tuple[int, dict[str, Tensor]] | None:
         for path in reversed(self._saved()):
-            try:
-                return int(path.stem.removeprefix("step-")), read_tensors(path)
-            except InputError as error:
-                say(f"{error} Going back one checkpoint.")
+            if state := read_checked(path):
+                return int(path.stem.removeprefix("step-")), state
         return None

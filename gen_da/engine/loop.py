@@ -91,7 +91,7 @@ def train(
             advance(1)
             overdue = time.monotonic() - saved_at > CHECKPOINT_SECONDS
             saving = done == steps or bool(stops) or (done % every == 0 if every else overdue)
-            if saving or done % log_every == 0:
+            if saving or done % log_every == 0 or previewing(done, steps):
                 means = {name: torch.stack(values).mean().item() for name, values in pending.items()}
                 pending.clear()
                 if broken := [name for name, mean in means.items() if not math.isfinite(mean)]:

@@ -27,7 +27,9 @@ def evidence(
     """
 
     def read(batches: Sequence[Tensor]) -> Reading:
-        return Reading(*(torch.cat(parts).float() for parts in zip(*map(network.read, batches), strict=True)))
+        return Reading(
+            *(torch.cat(parts).float().nan_to_num(0, 0, 0) for parts in zip(*map(network.read, batches), strict=True))
+        )
 
     with hardware.seeded(0), hardware.autocast():
         losses = [task.loss(network(batch.image, batch.pose), batch) for batch in held_out]
@@ -49,7 +51,7 @@ def evidence(
 def _clustering(reading: Reading) -> float:
     rows, classes = reading.rows().cpu(), reading.rows(of=reading.output).argmax(1).cpu()
     count = min(len(classes.unique()), len(rows.unique(dim=0)))
-    clusters = KMeans(count, n_init=3, random_state=0).fit_predict(rows.nan_to_num().double().numpy())
+    clusters = KMeans(count, n_init=3, random_state=0).fit_predict(rows.double().numpy())
     return float(adjusted_mutual_info_score(classes.numpy(), clusters)) if count > 1 else 0.0
 
 

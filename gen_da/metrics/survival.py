@@ -25,6 +25,7 @@ LOST = 0.35  # of the source's edges
 MOVED = 0.3
 FOREIGN = 0.8  # pixels of foreign edge in a square a quarter as wide as the image, for each pixel of its side
 EXCUSED = 9  # and this much more for each unit of texture that covers the whole image, since that is a style
+EXCUSED_WITH_A_CLASS = 60  # no mask claims the ground, so a textured one may show nearly anything
 OUTVOTED = 0.05  # by how much an image of another class is the better likeness
 RECOGNISED = 0.6  # the likeness to its class that excuses a redrawn image
 
@@ -57,6 +58,7 @@ class Judge:
         size = shrunk(translated.shape[2], translated.shape[3], SIDE)
         before = with_channels(batch.image, min(batch.image.shape[1], translated.shape[1]))
         found = damage(Edges(resize(before, size)), Edges(resize(translated, size)))
+        excused = EXCUSED if batch.label is None else EXCUSED_WITH_A_CLASS
         side = (size[0] * size[1]) ** 0.5
         span = min(max(4, round(side / 4 / CELL)), 2 * min(found.edges.shape[2:]) - 1)  # in cells
 
@@ -69,7 +71,7 @@ class Judge:
             foreign = avg_pool2d(found.foreign * within, span, 1, span // 2).amax((2, 3)) * span * CELL
             edges = edges + side / 2  # so that a nearly blank image is not judged by its few specks
             return torch.stack(
-                [lost / edges / LOST, moved / edges / MOVED, foreign / (FOREIGN + EXCUSED * found.clutter)]
+                [lost / edges / LOST, moved / edges / MOVED, foreign / (FOREIGN + excused * found.clutter)]
             )
 
         lost, moved, foreign = harms(torch.ones(()))[..., 0]

@@ -18,8 +18,9 @@ from gen_da.report.board import open_board
 from gen_da.report.page import write_page
 from gen_da.settings import Arm, Choice, Settings, plain
 from gen_da.stages.common import announce_length, provenance
+from gen_da.stages.inputs import TRANSLATED, Data, chosen_arms, open_data
 from gen_da.stages.measures import meter_within
-from gen_da.stages.run import TRANSLATED, Data, Run, chosen_arms, open_data
+from gen_da.stages.run import Run
 from gen_da.translator import Learned
 
 COMMON = "common"  # the folder of the arms that use no translator

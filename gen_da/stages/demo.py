@@ -11,7 +11,8 @@ from gen_da.errors import unknown
 from gen_da.job import check_out
 from gen_da.progress import say
 from gen_da.settings import Settings
-from gen_da.stages.run import Data, Run
+from gen_da.stages.inputs import Data
+from gen_da.stages.run import Run
 
 DRAWN = {"classification": "digits", "segmentation": "scenes", "gaze": "eyes"}
 SECONDS = 120

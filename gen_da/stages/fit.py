@@ -165,7 +165,7 @@ class Fit:
                 loop.train(
                     self.trainer, steps, Checkpoints(checkpoints), title="fit", log=board, every=every, watch=watch
                 )
-        kept = self.chooser.restore(checkpoints) if choosing and steps else steps
+        kept = (self.chooser.restore(checkpoints) if choosing and steps else None) or steps
         if kept != steps:
             say(f"fit: keeping step {kept}, {RULE}.")
         self.save(folder, steps, kept)

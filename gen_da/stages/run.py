@@ -2,22 +2,20 @@
 
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from gen_da import models, plugins, ranks
 from gen_da.choice import RULE
 from gen_da.clock import Clock
-from gen_da.data import ImageSet, Unlabelled, open_set, open_unlabelled
-from gen_da.data.download import download
+from gen_da.data import ImageSet, open_set
 from gen_da.engine import loop
 from gen_da.engine.hardware import Hardware
-from gen_da.errors import InputError
 from gen_da.files import read_json, write_json
 from gen_da.job import Job, check_out, claim
 from gen_da.metrics.fid import Meter
@@ -28,31 +26,16 @@ from gen_da.report.page import write_page
 from gen_da.settings import Arm as Name
 from gen_da.settings import Settings, plain
 from gen_da.stages.arm import Arm, Diet, sound
-from gen_da.stages.common import announce_length, announced, open_labelled, provenance
+from gen_da.stages.common import announce_length, provenance
 from gen_da.stages.fit import Fit
+from gen_da.stages.inputs import ALIGNED, FINAL, TRANSLATED, Data, chosen_arms, open_data
 from gen_da.stages.measures import Measures
 from gen_da.stages.recipe import Recipe
 from gen_da.stages.score import scored
 from gen_da.stages.translate import Translation
 
-ORDER: tuple[Name, ...] = get_args(Name)
-FINAL: tuple[Name, ...] = ("adapted", "translated", "self_trained", "source_only")  # the first one trained is in task/
-TRANSLATED, ALIGNED = {"translated", "adapted"}, {"self_trained", "adapted"}
 # Part of the adapted arm's batches stays untranslated, in case the translator blurs a cue that the task needs.
 SOURCE_SHARE, SOURCE_SHARE_OF_SCENES = 0.25, 0.5
-
-
-@dataclass(frozen=True)
-class Data:
-    source: ImageSet
-    target: Unlabelled
-    test: ImageSet | None = None
-    oracle: ImageSet | None = None
-    notes: tuple[str, ...] = ()
-
-    @property
-    def digests(self) -> dict[str, str | None]:
-        return {key: images and images.digest for key, images in vars(self).items() if key != "notes"}
 
 
 def run(settings: Settings, clock: Clock) -> dict[str, Any]:
@@ -60,44 +43,6 @@ def run(settings: Settings, clock: Clock) -> dict[str, Any]:
     plugins.resolve("translator", settings.translator)
     job = Run(settings, open_data(settings), clock)
     return job.show(job.execute("run"))
-
-
-def open_data(settings: Settings) -> Data:
-    settings.path("target")
-    for folder, name in settings.download.items():
-        ranks.by_leader(partial(download, name, folder))
-    source = open_labelled(settings, "source", settings.task.name)
-    target = open_unlabelled(settings.path("target"))
-    announced(settings, "target", target)
-    test, oracle = (
-        open_labelled(settings, key, source.labels.task, target.window).relabel(source.labels) if path else None
-        for key, path in (("test", settings.test), ("oracle", settings.oracle))
-    )
-    notes = []
-    if test and (leaked := np.isin(test.digests, source.digests)).any():
-        first = test.names[int(leaked.argmax())]
-        found = f"{leaked.sum()} of the {len(test)} test images, such as {first}, are in the source"
-        notes.append(f"{found}, so the scores are inflated." if leaked.all() else f"{found}, and are not scored.")
-        test = test if leaked.all() else test.subset(np.flatnonzero(~leaked).tolist())
-    if test and oracle and (count := np.isin(test.digests, oracle.digests).sum()):
-        notes.append(f"{count} of the {len(test)} test images are in oracle=, so the oracle's score is inflated.")
-    for note in notes:
-        say(note)
-    return Data(source, target, test, oracle, tuple(notes))
-
-
-def chosen_arms(settings: Settings, data: Data) -> list[Name]:
-    lacking: dict[str, str] = (
-        dict.fromkeys(ALIGNED, "an alignment, and align=none") if settings.align.name == () else {}
-    )
-    if not (data.oracle and data.test):
-        lacking["oracle"] = "oracle= (labelled target images) and test="
-    if settings.arms is None:
-        return [arm for arm in ORDER if arm not in lacking] if data.test else [a for a in FINAL if a not in lacking][:1]
-    for arm in settings.arms:
-        if arm in lacking:
-            raise InputError(f"arms= names {arm}, which needs {lacking[arm]}.")
-    return [arm for arm in ORDER if arm in settings.arms]
 
 
 class Run:
@@ -126,8 +71,7 @@ class Run:
         settings = self.settings
         choices = {"arms": self.arms, "fallback": self.guarded, "fid": plain(settings.fid)}
         choices |= {key: getattr(settings, key) for key in ("budget", "seed", "survival", "lpips")}
-        inputs = self.data.digests
-        identity = {"command": command, "inputs": inputs, **choices, **self.recipe.recipe}
+        identity = {"command": command, "inputs": self.data.digests, **choices, **self.recipe.recipe}
         with claim(self.out, identity | (self.fit.recipe if self.fit else {})) as job:
             if not job.finished:
                 ranks.by_leader(begin)
@@ -160,7 +104,7 @@ class Run:
         if self.final:
             self.measures.of_model(self.out / "task", self.translated if self.fit else None)
         card = models.load_translator(self.out / "translator")[1] if self.fit else None
-        chosen = self.settings.fit.keep == "best" and not self.settings.joint
+        rule = RULE if self.settings.fit.keep == "best" and not self.settings.joint else "the last"
         return {
             "task": self.recipe.card.name,
             "metric": self.recipe.task.metric,
@@ -172,10 +116,7 @@ class Run:
             "hardware": str(self.hardware),
             "final": self.final,
             "checkpoint_rule": f"{arms[self.final or 'oracle']['rule']}; no target label is used",
-            "translator_rule": (
-                card and card.steps and f"step {card.kept} of {card.steps}, {RULE if chosen else 'the last'}"
-            )
-            or None,
+            "translator_rule": f"step {card.kept} of {card.steps}, {rule}" if card and card.steps else None,
             "command": self.settings.command,
             "versions": {name: version(name) for name in ("gen-da", "torch", "timm")},
             "arms": arms,
@@ -259,9 +200,8 @@ class Run:
             arm, found = arm.run(job, folder, steps, self.fit_steps)
             if arm.fit:
                 arm.fit.save((self.out if name == self.final else folder) / "translator", self.fit_steps)
-            return (
-                scored(self.recipe.task, arm.trainer.average, test, self.hardware) if test else {"score": None}
-            ) | found
+            result = scored(self.recipe.task, arm.trainer.average, test, self.hardware) if test else {"score": None}
+            return result | found
 
         return job.once(f"train/{name}", trained)
 
