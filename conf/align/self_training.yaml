@@ -1,5 +1,6 @@
 weight: 1.0
 start: 0.3 # the share of the run in which the network learns the task alone
+alone: 0 # and the fewest steps, up to half the run: an unready teacher teaches its mistakes
 share: 1.0 # target images for each source image
 decay: 0.99 # of the teacher's average
 threshold: 0.85 # the teacher's least confidence for a class
@@ -13,7 +14,7 @@ noise: 0.05
 clutter: 0.2 # the most that another image shows through
 cutout: 0.3 # the side of a blanked square, as a share of the image's
 when:
-  small: {start: 0.1, threshold: 0.7, clutter: 0.4}
+  small: {start: 0.1, alone: 300, threshold: 0.7, clutter: 0.4}
   masks: {share: 0.5, noise: 0, clutter: 0, cutout: 0}
   binary_masks: {start: 0.5, weight: 0.5, temperature: 1, class_mix: false}
   # A number may hang on one small part, such as the iris, or on brightness itself.

@@ -18,7 +18,7 @@ from gen_da.engine.phase import Losses, Phase, Step
 from gen_da.engine.trainer import follow
 from gen_da.nn.augment import cut_out, recolour
 from gen_da.sample import IGNORE, Sample
-from gen_da.settings import Share, Start
+from gen_da.settings import Share, Start, Whole
 from gen_da.task import Reading
 
 UNSURE = -1  # in place of a class
@@ -45,6 +45,7 @@ class SelfTraining(Alignment):
     @dataclass(frozen=True, kw_only=True)
     class Settings(Weighted):
         start: Start
+        alone: Whole
         share: Annotated[float, Field(gt=0, le=1)]
         decay: Share
         threshold: Share
@@ -69,7 +70,7 @@ class SelfTraining(Alignment):
         self.register_buffer("bias", torch.zeros(classes))
 
     def _age(self, step: Step) -> int:
-        return step.index - math.ceil(self.settings.start * step.steps)
+        return step.index - math.ceil(max(self.settings.start * step.steps, min(self.settings.alone, 0.5 * step.steps)))
 
     @torch.no_grad()
     def shown(self, step: Step, target: Sample) -> Sample | None:
