@@ -18,11 +18,11 @@ import gen_da
 from gen_da import plugins
 from gen_da.arguments import parse
 from gen_da.data import unlabelled, write_plain
-from gen_da.demo import digits, eyes, scenes
 from gen_da.engine.hardware import Hardware
+from gen_da.stages.demo import DRAWN
 from gen_da.stages.fit import Fit
 
-OFFLINE = {"dcan": {"pretrained": False}}
+OFFLINE = {name: {"pretrained": False} for name in ("dcan", "gram")}
 STEPS = 20 if torch.cuda.is_available() else 2
 
 
@@ -45,10 +45,10 @@ def check_precision(source, target) -> None:
 
 
 def check_plugins(work: Path) -> None:
-    jobs = [(digits, name, name == "pixelda") for name in sorted(plugins.installed("translator"))]
-    for demo, translator, joint in [*jobs, (scenes, "structgan", False), (eyes, "structgan", True)]:
-        paths = [work / demo.__name__ / part for part in ("source", "target", "test")]
-        for images, path in zip(demo.domains(), paths, strict=True) if not paths[0].exists() else ():
+    jobs = [("classification", name, name == "pixelda") for name in sorted(plugins.installed("translator"))]
+    for task, translator, joint in jobs + [(task, "structgan", task == "gaze") for task in list(DRAWN)[1:]]:
+        paths = [work / task / part for part in ("source", "target", "test")]
+        for images, path in zip(DRAWN[task](), paths, strict=True) if not paths[0].exists() else ():
             write_plain(images.subset(range(64)), path)
         start, method = time.monotonic(), {"name": translator, **OFFLINE.get(translator, {})}
         settings = {"test": paths[2], "arms": "adapted", "steps": STEPS, "fid": False, "joint": joint}
@@ -58,7 +58,7 @@ def check_plugins(work: Path) -> None:
 
 if __name__ == "__main__":
     print(f"On {Hardware.choose()}, torch {torch.__version__}")
-    check_precision(*scenes.domains()[:2])
+    check_precision(*DRAWN["segmentation"]()[:2])
     with tempfile.TemporaryDirectory() as folder:
         check_plugins(Path(folder))
     if len(sys.argv) > 1:

@@ -3,6 +3,7 @@
 The data folder holds mnist/, usps/, mnist_m/ (or mnist_m.tar.gz), idda/ and camvid/: see docs/benchmarks.md.
 """
 
+import shutil
 import tarfile
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,8 +15,11 @@ import numpy as np
 import torch
 import vessels
 import yaml
+from scipy import ndimage
 
+from gen_da.boxes import vague
 from gen_da.data import from_samples, open_set, write_plain
+from gen_da.demo import scenes
 from gen_da.nn.pixels import resize
 from gen_da.sample import LabelSpace, Sample
 
@@ -114,6 +118,30 @@ class Pairs:
     def night(self) -> tuple[Path, Path, Path]:
         return self._degraded_streets("night", degrade.night)
 
+    def drawn_boxes(self) -> tuple[Path, Path, Path]:
+        """The detection demo's scenes."""
+        made = zip(("drawn_source", "drawn_target", "drawn_test"), scenes.domains("detection"), strict=True)
+        return tuple(self._made(name, images.labels, partial(list, images)) for name, images in made)
+
+    def cars(self) -> tuple[Path, Path, Path]:
+        """IDDA to CamVid, with a box around each connected region of the class car."""
+        made = zip(("cars_source", "cars_target", "cars_test"), self.idda(), strict=True)
+        labels = LabelSpace("detection", ("car",))
+        return tuple(self._made(name, labels, partial(_cars, frames)) for name, frames in made)
+
+    def two_weathers(self) -> tuple[Path, Path, Path]:
+        """Half of the target and of the test set is under `haze` and half under `night`, in sub-folders so named."""
+        source, *clean = self.same_streets()
+        for name, path in zip(("weathers_target", "weathers_test"), clean, strict=True):
+            for half, weather in enumerate(("haze", "night")):
+                whole = self._degraded(name.replace("weathers", weather), path, getattr(degrade, weather))
+                for kind in ("images", "labels"):
+                    (folder := self.work / name / kind / weather).mkdir(parents=True, exist_ok=True)
+                    for file in sorted((whole / kind).iterdir())[half::2]:
+                        shutil.copy(file, folder)
+            shutil.copy(whole / "classes.txt", self.work / name)
+        return source, self.work / "weathers_target", self.work / "weathers_test"
+
     def _degraded_streets(self, name: str, change: Callable) -> tuple[Path, Path, Path]:
         source, target, test = self.same_streets()
         return source, self._degraded(f"{name}_target", target, change), self._degraded(f"{name}_test", test, change)
@@ -149,6 +177,19 @@ class Pairs:
         if not (folder := self.work / name).exists():
             write_plain(from_samples(samples(), labels), folder)
         return folder
+
+
+def _cars(frames: Path) -> list[Sample]:
+    """Regions of under 40 pixels are vague, and so neither taught nor scored."""
+    samples = []
+    for frame in open_set(frames):
+        regions, _ = ndimage.label(frame.mask.numpy() == STREET_CLASSES.index("car"))
+        boxes = [
+            [x.start, y.start, x.stop, y.stop, 0 if (regions[y, x] == number).sum() >= 40 else vague(0)]
+            for number, (y, x) in enumerate(ndimage.find_objects(regions), 1)
+        ]
+        samples.append(Sample(frame.image, boxes=torch.tensor(boxes).float().reshape(-1, 5)))
+    return samples
 
 
 def _things(frames: Path, count: int) -> list[Sample]:

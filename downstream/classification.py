@@ -1,7 +1,7 @@
 """One class per image, scored by accuracy."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from gen_da.data import write_table
+from gen_da.data import ImageSet, write_table
 from gen_da.sample import Sample
 from gen_da.settings import Share
 from gen_da.task import Network, Task, TaskSettings
@@ -47,10 +47,10 @@ class Classification(Task):
             "per_class": {names[label]: {"accuracy": 100 * right[label] / seen[label]} for label in sorted(seen)},
         }
 
-    def write(self, out: Path, names: Sequence[str], predictions: Iterable[Tensor]) -> None:
+    def write(self, out: Path, images: ImageSet, predictions: Iterable[Tensor]) -> None:
         classes = self.problem.labels.classes
         rows = (
             (name, classes[int(logits.argmax())], round(float(logits.softmax(0).max()), 6))
-            for name, logits in zip(names, predictions, strict=True)
+            for name, logits in zip(images.names, predictions, strict=True)
         )
         write_table(out / "predictions.csv", ("file", "label", "confidence"), rows)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 
-from gen_da.data import write_table
+from gen_da.data import ImageSet, write_table
 from gen_da.sample import Sample
 from gen_da.task import Network, Task
 
@@ -27,6 +27,9 @@ class Regression(Task):
 
     def _scale(self, device: torch.device) -> Tensor:
         return torch.tensor([self.problem.centre, self.problem.spread]).to(device, non_blocking=True)
+
+    def exported(self, output: Tensor, seen: Sequence[int], size: Sequence[int]) -> Tensor:
+        return self.answer(output)
 
     def answer(self, output: Tensor) -> Tensor:
         centre, spread = self._scale(output.device)
@@ -59,9 +62,9 @@ class Regression(Task):
             "per_column": {name: {"mean_absolute_error": error} for name, error in by_column},
         }
 
-    def write(self, out: Path, names: Sequence[str], predictions: Iterable[Tensor]) -> None:
+    def write(self, out: Path, images: ImageSet, predictions: Iterable[Tensor]) -> None:
         rows: Iterable[list[str | float]] = (
             [name, *(float(f"{value:.7g}") for value in values.tolist())]
-            for name, values in zip(names, predictions, strict=True)
+            for name, values in zip(images.names, predictions, strict=True)
         )
         write_table(out / "predictions.csv", ("file", *self.problem.labels.columns), rows)

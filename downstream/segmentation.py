@@ -10,58 +10,33 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, interpolate
+from torch.nn.functional import cross_entropy
 
 from gen_da.data import ImageSet, write_mask
 from gen_da.engine.feed import Focus
 from gen_da.errors import InputError
-from gen_da.nn.backbones import SmallNet
-from gen_da.nn.blocks import activated, conv
-from gen_da.nn.pixels import padded, resize
+from gen_da.nn.blocks import conv
+from gen_da.nn.pixels import resize
 from gen_da.sample import IGNORE, Sample
 from gen_da.settings import Count, Share
 from gen_da.task import Network, Reading, Task, TaskSettings
+
+from .dense import Pyramid, rare_classes
 
 WINDOW_OVERLAP = 0.25
 SMALLEST_SHARE = 0.005  # classes rarer than this in a batch weigh no more for it
 
 
-class Segmenter(Network):
-    """A backbone and a top-down decoder that narrows as it grows. Its last layer gives 2 x 2 pixels per cell."""
+class Segmenter(Pyramid):
+    """Its last layer gives 2 x 2 pixels per cell."""
 
     def __init__(self, task: "Segmentation", fetch: bool) -> None:
-        super().__init__()
-        if task.settings.backbone == "small":
-            self.backbone = SmallNet(task.problem.channels, task.problem.widen)
-            widths, strides = self.backbone.widths[1:], [2, 4]
-        else:
-            self.backbone = task.timm(fetch, features_only=True, out_indices=_levels(task))
-            widths, strides = self.backbone.model.feature_info.channels(), self.backbone.model.feature_info.reduction()
-        self.multiple = strides[-1]
-        wide = task.settings.width or round(64 * task.problem.widen)
-        inner = [wide if stride > 2 else max(wide // 2, 1) for stride in strides]
-        self.laterals = nn.ModuleList(conv(a, b, 1) for a, b in zip(widths, inner, strict=True))
-        outputs = [inner[0], *inner[:-1]]
-        self.merges = nn.ModuleList(activated(conv(a, b), nn.BatchNorm2d) for a, b in zip(inner, outputs, strict=True))
-        self.width = inner[0]
-        self.head = nn.Sequential(conv(inner[0], 4 * task.outputs, 1), nn.PixelShuffle(2))
+        super().__init__(task, fetch, finest=2)
+        self.head = nn.Sequential(conv(self.width, 4 * task.outputs, 1), nn.PixelShuffle(2))
 
     def read(self, image: Tensor, pose: Tensor | None = None) -> Reading:
-        grown = padded(image, self.multiple, least=2 * self.multiple)
-        levels = self.backbone(grown)[-len(self.laterals) :]
-        x = self.merges[-1](self.laterals[-1](levels[-1]))
-        for level, lateral, merge in reversed(list(zip(levels, self.laterals, self.merges, strict=True))[:-1]):
-            detail = lateral(level)
-            x = merge(detail + interpolate(x, detail.shape[-2:]).to(detail.dtype))
+        x = self.decoded(grown := self.grown(image))
         return Reading(x, resize(self.head(x), grown.shape[-2:])[..., : image.shape[-2], : image.shape[-1]])
-
-
-def _levels(task: "Segmentation") -> list[int]:
-    """The backbone's feature levels down to the deepest stride that the settings allow."""
-    info = task.timm(fetch=False, features_only=True).model.feature_info
-    strides = info.reduction()
-    deepest = max(task.settings.stride, strides[0])
-    return [level for level, stride in zip(info.out_indices, strides, strict=True) if stride <= deepest]
 
 
 def window_starts(side: int, window: int) -> list[int]:
@@ -98,21 +73,12 @@ class Segmentation(Task):
         return replace(batch, mask=output.argmax(1).byte())
 
     def focus(self, images: ImageSet) -> Focus | None:
-        """Rare-class sampling: draw a class, the rarer the likelier, then an image by how much of it that shows."""
         assert images.class_pixels is not None
-        pixels = images.class_pixels.astype(float)
-        present = np.flatnonzero(pixels.sum(0))
-        odds = pixels.sum(0)[present] ** -0.5
-        by_image = pixels[:, present].cumsum(0).T
+        return rare_classes(images.class_pixels, self.settings.rare)
 
-        def draw(random: np.random.Generator) -> tuple[int, int] | None:
-            if random.random() >= self.settings.rare:
-                return None
-            kind = random.choice(len(present), p=odds / odds.sum())
-            index = np.searchsorted(by_image[kind], random.random() * by_image[kind, -1], side="right")
-            return int(index), int(present[kind])
-
-        return draw if len(present) else None
+    def exported(self, output: Tensor, seen: Sequence[int], size: Sequence[int]) -> Tensor:
+        probabilities = output.float().softmax(1)
+        return resize(probabilities, size) if self.problem.view.resolution else probabilities
 
     def predict(self, network: Network, batch: Sample, sizes: Sequence[tuple[int, int]]) -> list[Tensor]:
         """Slides the training crop over the image, trusting each window most at its centre."""
@@ -148,7 +114,8 @@ class Segmentation(Task):
             "per_class": per_class,
         }
 
-    def write(self, out: Path, names: Sequence[str], predictions: Iterable[Tensor]) -> None:
+    def write(self, out: Path, images: ImageSet, predictions: Iterable[Tensor]) -> None:
+        names = images.names
         plain = [str(PurePosixPath(name).with_suffix(".png")) for name in names]
         taken = Counter(name.casefold() for name in plain)
         for name, file, mask in zip(names, plain, predictions, strict=True):

@@ -117,10 +117,10 @@ class Restyle(nn.Module):
     Each call draws new styles from torch's random state. No gradient passes through it.
     """
 
-    def __init__(self, model: Place) -> None:
+    def __init__(self, model: Place, style: str | None = None) -> None:
         super().__init__()
         self.translator, card = models.load_translator(Path(model).expanduser())
-        self.resolution = card.resolution
+        self.resolution, self.style = card.resolution, self.translator.style_named(style)
         self.register_buffer("place", torch.empty(0), persistent=False)
         self.requires_grad_(False)
 
@@ -131,15 +131,17 @@ class Restyle(nn.Module):
         if images.ndim == 3:
             return self(images[None])[0]
         self.translator.eval()
-        restyler = Restyler(self.translator, Hardware(self.get_buffer("place").device), self.resolution)
+        restyler = Restyler(
+            self.translator, Hardware(self.get_buffer("place").device), self.resolution, style=self.style
+        )
         keys: Sequence[tuple[int, int]] = [(key, 0) for key in torch.randint(2**62, (len(images),)).tolist()]
         results = torch.stack(restyler.each([as_image(image) for image in images], keys)).to(images.device)
         return results.to(images.dtype) if images.is_floating_point() else (255 * results).round().to(images.dtype)
 
 
-def load(path: Place) -> Restyle:
+def load(path: Place, *, style: str | None = None) -> Restyle:
     """The translator in the `out` of `fit` or `run`, or a CycleGAN generator's file."""
-    return Restyle(path)
+    return Restyle(path, style)
 
 
 def load_task(path: Place, *, network: nn.Module | None = None) -> nn.Module:

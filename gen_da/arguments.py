@@ -47,6 +47,8 @@ def parse(command: str, arguments: Sequence[str]) -> Settings:
         for path in _places(key, stages=stages):
             values = merged(values, reduce(lambda inner, name: {name: inner}, reversed(path), _value(key, given[key])))
     settings = check(Settings, values | {"command": shlex.join(["gen-da", command, *arguments])})
+    if settings.joint and settings.translator.name is None:
+        raise InputError("joint=true trains a translator, and these settings name none.")
     for name in settings.translators:
         plugins.require("translator", name)
     for key in COMMANDS[command].required.split():
@@ -113,8 +115,8 @@ def _value(key: str, text: str) -> Any:
     if key in PATHS or key.endswith("weights"):
         return expanduser(text)
     text = text.lower() if key in PLUGINS else text
-    if key in ("translator", "task"):
-        return text
+    if key in ("translator", "task", "style"):
+        return None if key == "translator" and text in ("null", "none") else text
     if (text.startswith("[") and text.endswith("]")) or "," in text:
         return [item.strip(" '\"") for item in text.strip("[]").split(",") if item.strip()]
     return None if text.lower() in ("null", "none") else text

@@ -1,5 +1,6 @@
 """The command line: arguments to settings, settings to one stage, failures to an exit status."""
 
+import errno
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -77,7 +78,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         _execute(sys.argv[1:] if arguments is None else arguments)
     except (InputError, RunError, OSError) as error:
-        print(f"gen-da: {error}", file=sys.stderr)
+        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        print(f"gen-da: {error}" + ". Make room, and the same command continues." * full, file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except (MemoryError, RuntimeError) as error:
         if not _out_of_memory(error):

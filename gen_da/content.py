@@ -6,10 +6,11 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from gen_da.boxes import covered
 from gen_da.engine.phase import Losses, Phase, Step
+from gen_da.errors import InputError
 from gen_da.joint import PrivateStem, evaluating, fitted
 from gen_da.nn import losses
-from gen_da.nn.pixels import with_channels
 from gen_da.sample import Sample
 from gen_da.settings import Content
 from gen_da.translator import Learned, Translator, Workshop
@@ -23,14 +24,16 @@ def training_phases(translator: Translator, workshop: Workshop) -> list[Phase]:
         return translator.phases(workshop)
     weights = translator.settings.content
     lpips = losses.Lpips(weights.lpips_backbone) if weights.lpips else None
-    if weights.semantic and workshop.task is not None:
+    if weights.class_cycle and not translator.two_way:
+        raise InputError("translator.content.class_cycle= needs a two-way translator, such as cyclegan.")
+    if (weights.semantic or weights.class_cycle) and workshop.task is not None:
         shared = workshop.joint if weights.judge == "both" else None
         workshop.judge = shared or (workshop.task, workshop.task.network())
 
     def content(step: Step) -> Losses:
         source, fake, terms = step.source, step.translated, {}
-        if weights.masked_pmse and source.foreground is not None:
-            terms["masked_pmse"] = weights.masked_pmse * losses.pmse(source.image, fake, source.foreground)
+        if weights.masked_pmse and (objects := foreground(source)) is not None:
+            terms["masked_pmse"] = weights.masked_pmse * losses.pmse(source.image, fake, objects)
         if weights.pmse:
             terms["pmse"] = weights.pmse * losses.pmse(source.image, fake)
         if weights.correlation:
@@ -42,7 +45,11 @@ def training_phases(translator: Translator, workshop: Workshop) -> list[Phase]:
         if weights.identity:
             terms["identity"] = weights.identity * _identity(translator, step)
         if workshop.judge and step.index % weights.judge_every == 0:
-            terms["semantic"] = weights.semantic * semantic_loss(workshop, replace(source, image=fake))
+            if weights.semantic:
+                terms["semantic"] = weights.semantic * semantic_loss(workshop, replace(source, image=fake))
+            if weights.class_cycle:
+                returned = replace(source, image=translator.restore(fake))
+                terms["class_cycle"] = weights.class_cycle * semantic_loss(workshop, returned)
         return terms
 
     def attached(phase: Phase) -> Phase:
@@ -58,12 +65,18 @@ def training_phases(translator: Translator, workshop: Workshop) -> list[Phase]:
     return [*phases, _judge_phase(workshop, weights)] if own_judge else phases
 
 
+def foreground(batch: Sample) -> Tensor | None:
+    """The set's own foreground masks, or else the insides of its boxes."""
+    if batch.foreground is None and batch.boxes is not None:
+        return covered(batch.boxes, batch.boxes[..., 4] >= 0, *batch.image.shape[2:])
+    return batch.foreground
+
+
 def _identity(translator: Translator, step: Step) -> Tensor:
     """An image already in the domain that a generator draws should come out as it went in."""
-    loss = losses.l1(translator.restyle(step.target), step.target)
+    loss = losses.l1(translator.restyle(step.target, step.groups), step.target)
     if translator.two_way:
-        source = with_channels(step.source.image, translator.context.target_channels)
-        loss = loss + losses.l1(translator.reverse(source, translator.noise(source)), step.source.image)
+        loss = loss + losses.l1(translator.restore(step.source.image), step.source.image)
     return loss
 
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
@@ -48,6 +47,7 @@ class TaskCard:
     problem: Problem
     window: Window = None  # of the domain that the model is meant for, where that is known
     steps: int = 0
+    within: dict[str, dict[str, Any]] = field(default_factory=dict)  # by alignment: what rebuilds its outer network
 
 
 def is_saved(folder: Path, kind: Kind) -> bool:
@@ -113,6 +113,13 @@ def _filled(build: Callable[[], M], folder: Path) -> M:
     return module
 
 
+def build_translator(stored: Mapping[str, Any]) -> Translator:
+    """An untrained translator, from a card as JSON."""
+    card = check(TranslatorCard, stored)
+    plugin = plugins.load("translator", card.name)
+    return plugin(check(plugin.Settings, card.settings), card.context)
+
+
 def load_translator(path: Path) -> tuple[Translator, TranslatorCard]:
     found = locate(path, "translator")
     if found.is_file():
@@ -120,8 +127,7 @@ def load_translator(path: Path) -> tuple[Translator, TranslatorCard]:
         return translator.eval(), TranslatorCard("imported", plain(translator.settings), translator.context)
     with _stored(found, "translator") as content:
         card = check(TranslatorCard, content)
-        plugin = plugins.load("translator", card.name)
-        translator = _filled(partial(plugin, check(plugin.Settings, card.settings), card.context), found)
+        translator = _filled(lambda: build_translator(content), found)
     return translator.eval(), card
 
 
@@ -131,11 +137,16 @@ def load_task(path: Path, own: nn.Module | None = None) -> tuple[Task, Network, 
         card = check(TaskCard, content)
         plugin = plugins.load("task", card.name)
         task = plugin(check(plugin.Settings, card.settings), card.problem)
-        if task.settings.backbone != OWN:
-            network = _filled(partial(task.network, fetch=False), found)
-        elif own is None:
+        if task.settings.backbone == OWN and own is None:
             raise InputError("Its network is its author's own, so it opens from Python alone, with network=.")
-        else:
-            network = OwnNetwork(own, task)
-            network.load_state_dict(read_tensors(found / WEIGHTS))
+
+        def build() -> Network:
+            network = (
+                OwnNetwork(own, task) if own is not None and task.settings.backbone == OWN else task.network(False)
+            )
+            for name, stored in card.within.items():
+                network = plugins.load("align", name).rebuilt(task, network, stored)
+            return network
+
+        network = _filled(build, found)
     return task, network.eval(), card

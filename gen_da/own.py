@@ -22,7 +22,9 @@ class OwnNetwork(Network):
 
     def __init__(self, module: nn.Module, task: Task) -> None:
         super().__init__()
-        self.backbone, self.spatial = deepcopy(module).cpu(), task.problem.labels.spatial
+        if task.problem.labels.boxes:
+            raise InputError("network= cannot be a detector. Give its backbone as task.backbone= and task.weights=.")
+        self.backbone, self.spatial = deepcopy(module).cpu(), task.problem.labels.masks
         for layer in self.backbone.modules():
             if isinstance(layer, nn.Conv2d):
                 layer.register_forward_hook(_contiguous)
@@ -30,7 +32,7 @@ class OwnNetwork(Network):
         wanted = (2, task.outputs, *shape[2:]) if self.spatial else (2, task.outputs)
         try:
             with torch.no_grad():
-                features, output = self.eval().read(torch.zeros(shape))
+                features, output, _ = self.eval().read(torch.zeros(shape))
         except (RuntimeError, IndexError) as error:
             raise InputError(f"network= fails on images of the shape {shape}: {error}") from error
         if output.shape != wanted:

@@ -32,6 +32,7 @@ class Restyler:
     seed: int = 0
     tile: int | None = None
     reverse: bool = False
+    style: int | None = None  # among the translator's named ones; None leaves it to the noise
 
     @property
     def channels(self) -> tuple[int, int]:
@@ -59,6 +60,7 @@ class Restyler:
             self.translator.noise(small[:1], torch.Generator().manual_seed(derive(self.seed, *key))) for key in keys
         ]
         noise = Noise(*(torch.cat(part)[filled].to(small.device) for part in zip(*drawn, strict=True)))
+        noise = self.translator.asking(noise, self.style)
         batch = self.hardware.images(small[filled]) if len(filled) > count else small
         with self.hardware.autocast():
             result = self._tiled(batch, noise)[:count].float()
@@ -68,12 +70,13 @@ class Restyler:
         return result.clamp(0, 1).cpu(), {name: values[:count].float().cpu() for name, values in scores.items()}
 
     @torch.no_grad()
-    def afresh(self, images: Tensor, scale: float) -> Tensor:
+    def afresh(self, images: Tensor, scale: float, styles: Tensor | None = None) -> Tensor:
         """A training batch restyled on its device, with new noise. The translator meets it `scale` times as large."""
         full = with_channels(images, self.channels[0])
         seen = self.hardware.images(resize(full, [max(1, round(side * scale)) for side in full.shape[-2:]]))
         with self.hardware.autocast():
-            result = self.translator.restyle(seen).float()
+            apply = self.translator.reverse if self.reverse else self.translator
+            result = apply(seen, self.translator.asking(self.translator.noise(seen), styles)).float()
         return (with_detail(result, seen, full) if scale < 1 else resize(result, full.shape[-2:])).clamp(0, 1)
 
     def each(self, images: Sequence[Tensor], keys: Sequence[Key]) -> list[Tensor]:

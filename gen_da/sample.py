@@ -1,11 +1,13 @@
 """The one sample type, and what a set's labels mean."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
+
+from gen_da.boxes import clipped
 
 IGNORE = 255
 
@@ -18,13 +20,18 @@ class Sample:
     label: Tensor | None = None  # int64 scalar: an index into LabelSpace.classes
     mask: Tensor | None = None  # uint8, H x W: class indices, or IGNORE
     foreground: Tensor | None = None  # bool, H x W
-    boxes: Tensor | None = None  # float32, K x 5: left, top, right, bottom between pixel edges, and the class
+    boxes: Tensor | None = None  # float32, K x 5: left, top, right, bottom between pixel edges, class; see boxes.py
     keypoints: Tensor | None = None  # float32, K x 2: x, y between pixel edges
     vector: Tensor | None = None  # float32, one value per LabelSpace.columns; gaze is pitch, yaw in radians
     pose: Tensor | None = None  # float32: the head's pitch and yaw, which is an input and not a label
+    weight: Tensor | None = None  # float32 scalar: how much the image counts in the task's loss
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Sample":
         return Sample(**{name: change(value) for name, value in vars(self).items() if value is not None})
+
+    def rows(self, start: int, stop: int | None = None) -> "Sample":
+        """A part of a batch."""
+        return self.map(lambda values: values[start:stop])
 
     def moved(self, *, maps: Callable[[Tensor], Tensor], points: Callable[[Tensor], Tensor]) -> "Sample":
         """The sample with its spatial labels moved. `maps` gets each H x W label; `points` gets rows of x, y."""
@@ -36,6 +43,10 @@ class Sample:
             corners = torch.stack([points(torch.stack([x, y], -1)) for x in (left, right) for y in (top, bottom)])
             changes["boxes"] = torch.cat([corners.amin(0), corners.amax(0), kind[..., None]], -1)
         return replace(self, **changes)
+
+    def within(self, height: int, width: int) -> "Sample":
+        """The sample with its boxes cut to a frame."""
+        return self if self.boxes is None else replace(self, boxes=clipped(self.boxes, height, width))
 
     def to(self, device: torch.device) -> "Sample":
         return self.map(lambda tensor: tensor.to(device, non_blocking=device.type == "cuda"))
@@ -76,8 +87,21 @@ class LabelSpace:
     columns: tuple[str, ...] = ()  # the names of Sample.vector's values
     pose: bool = False  # whether samples carry Sample.pose
     foreground: bool = False  # whether samples carry Sample.foreground
+    ids: tuple[int | str, ...] = field(default=(), compare=False, repr=False)  # of the classes, in a COCO file
+
+    @property
+    def class_ids(self) -> Sequence[int | str]:
+        return self.ids or range(len(self.classes))
+
+    @property
+    def masks(self) -> bool:
+        return self.task == "segmentation"
+
+    @property
+    def boxes(self) -> bool:
+        return self.task == "detection"
 
     @property
     def spatial(self) -> bool:
         """Whether labels belong to places in the image, so that a crop has labels of its own."""
-        return self.task in ("segmentation", "detection")
+        return self.masks or self.boxes

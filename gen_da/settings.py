@@ -76,13 +76,14 @@ class Adversarial(Options):
 class Content(Options):
     """The weights of the losses that hold a translation to its input."""
 
-    masked_pmse: Weight = 0.0  # on the foreground, where the source has foreground masks
+    masked_pmse: Weight = 0.0  # on the foreground, where the source has foreground masks or boxes
     pmse: Weight = 0.0  # on the whole image
     correlation: Weight | None = None  # None: on, except for small images of symbols, whose polarity may flip
     semantic: Weight = 0.0
     lpips: Weight = 0.0
     mind: Weight = 0.0
     identity: Weight = 0.0
+    class_cycle: Weight = 0.0  # the task's loss after the round trip of a two-way translator
     judge: Literal["source", "both"] = "both"  # what the semantic loss's task network learns from
     judge_every: Count = 1  # steps between uses of the semantic loss
     private_stem: bool = False  # the judge has a separate first layer for untranslated images
@@ -176,6 +177,7 @@ class Settings(Options):
     format: Annotated[Literal["png", "jpg", "jpeg", "tif", "tiff", "bmp", "webp"] | None, BeforeValidator(_lower)] = (
         None
     )
+    style: str | None = None
     tile: Annotated[int, Field(ge=32)] | None = None
     batch: Count | None = None  # images that translate, predict and score hold at a time
     split: Literal["train", "test"] = "train"  # which one inspect shows

@@ -1,16 +1,20 @@
 """The defaults that follow from the data, the hardware and the budget."""
 
+import math
+
 import numpy as np
 
 from gen_da.data import Images, ImageSet, spread
 from gen_da.engine.hardware import Hardware
 from gen_da.engine.view import View, shrunk
+from gen_da.errors import InputError
 from gen_da.sample import LabelSpace
 from gen_da.settings import Settings, Training
 from gen_da.translator import SMALL_TARGET
 
 BLANK = 0.35  # the share of a drawing that is its ground
 SMALL_SIDE = 64  # images up to this short side are used as they are, and suit the small networks
+SMALL_OBJECT = 10  # pixels
 SAME_SCALE = 1.5  # domains whose short sides differ by less than this factor are not rescaled
 
 
@@ -92,20 +96,36 @@ def task_cases(labels: LabelSpace, view: View, target: Images | None) -> list[st
     """Which of the `when` blocks of an alignment's config apply."""
     found = {
         "small": view.whole and min(view.size) <= SMALL_SIDE,
-        "masks": labels.spatial,
-        "binary_masks": labels.spatial and len(labels.classes) <= 2,
+        "masks": labels.masks,
+        "boxes": labels.boxes,
+        "binary_masks": labels.masks and len(labels.classes) <= 2,
         "numbers": bool(labels.columns),
     }
     return [case for case, applies in found.items() if applies]
 
 
-def task_view(
-    training: Training, labels: LabelSpace, source: Images, target: Images | None, hardware: Hardware
-) -> View:
-    if labels.spatial:
-        return _crops(
-            training, (512, 512) if hardware.gpu else (128, 160), source, _resolution(source, target, hardware)
-        )
+def _around_objects(
+    source: ImageSet, crop: tuple[int, int], resolution: int | None
+) -> tuple[tuple[int, int], int | None]:
+    """A crop and a resolution at which large objects fit into the one, and small ones can still be seen."""
+    chosen = [(source.annotation(at)["boxes"], source.sizes[at].min()) for at in spread(source, 2000)]
+    sides = np.concatenate([(boxes[:, 2:4] - boxes[:, :2])[boxes[:, 4] >= 0] / short for boxes, short in chosen])
+    if not len(sides):
+        raise InputError(f"{source.path} has no boxes to learn from.")
+    small, large = np.quantile(sides.min(1), 0.1), np.quantile(sides.max(1), 0.9)
+    present = resolution or min(typical_size(source))
+    short = round(min(present, max(crop[0] / large, SMALL_OBJECT / small, crop[0])))
+    growth = round(float(np.clip(large * short / crop[0], 1, 2)), 2)
+    height, width = (16 * math.ceil(side * growth / 16) for side in crop)
+    return (height, width), short if short < present else resolution
+
+
+def task_view(training: Training, source: ImageSet, target: Images | None, hardware: Hardware) -> View:
+    if source.labels.spatial:
+        crop, resolution = (512, 512) if hardware.gpu else (128, 160), _resolution(source, target, hardware)
+        if source.labels.boxes:
+            crop, resolution = _around_objects(source, crop, resolution)
+        return _crops(training, crop, source, resolution)
     size = typical_size(source)
     useful = max(16, min(typical_size(target or source)))  # detail that the target lacks cannot help there
     return View(_scaled(size, training.size or min(*size, useful, 224 if hardware.gpu else 128)), whole=True)

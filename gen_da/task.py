@@ -45,6 +45,7 @@ class Problem:
 class Reading(NamedTuple):
     features: Tensor  # N x width x H x W: what the last layer reads. It is 1 x 1 for one answer per image
     output: Tensor  # what the task's loss reads
+    maps: tuple[Tensor, ...] = ()  # for alignment: the backbone's last activations at each scale, the finest first
 
     def rows(self, of: Tensor | None = None) -> Tensor:
         """The features, or values shaped like the output, with one row for each image or each region of it."""
@@ -76,7 +77,7 @@ class Task:
 
     @property
     def outputs(self) -> int:
-        """How many values the network gives for each image or pixel."""
+        """How many classes or numbers the network gives for each image or place."""
         return len(self.problem.labels.classes or self.problem.labels.columns)
 
     def timm(self, fetch: bool, **arguments: Any) -> Timm:
@@ -91,6 +92,10 @@ class Task:
 
     def loss(self, output: Tensor, batch: Sample) -> Tensor:
         raise NotImplementedError
+
+    def logits(self, output: Tensor) -> Tensor:
+        """For a task with classes: their logits, along axis 1."""
+        return output
 
     def class_weights(self, shares: Tensor) -> Tensor:
         """What the loss weighs each class by, when the classes have these shares of the labels."""
@@ -112,15 +117,15 @@ class Task:
         """One prediction per image, on the host. `batch` is at its working size, and `sizes` are the files' own."""
         return list(network(batch.image, batch.pose).float().cpu())
 
-    def answer(self, output: Tensor) -> Tensor:
-        """What an exported network gives: by default the probability of each class."""
+    def exported(self, output: Tensor, seen: Sequence[int], size: Sequence[int]) -> Tensor:
+        """What an exported network gives for an image of `size`, which it saw at `seen`: by default probabilities."""
         return output.float().softmax(1)
 
     def score(self, results: Iterable[tuple[Tensor, Sample]]) -> dict[str, Any]:
         """JSON values from (prediction, truth) pairs, with the headline figure under "score"."""
         raise NotImplementedError
 
-    def write(self, out: Path, names: Sequence[str], predictions: Iterable[Tensor]) -> None:
+    def write(self, out: Path, images: ImageSet, predictions: Iterable[Tensor]) -> None:
         raise NotImplementedError
 
     def augment(self, batch: Sample) -> Sample:

@@ -1,6 +1,6 @@
 """The contract of a translator plug-in."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from gen_da.engine.phase import Losses, Phase, Step
+from gen_da.errors import InputError
 from gen_da.nn.adversary import Adversary
 from gen_da.nn.critics import Critic, PatchCritic
 from gen_da.nn.pixels import with_channels
@@ -16,6 +17,7 @@ from gen_da.task import Network, Task
 
 REFERENCES = 256
 SMALL_TARGET = 500
+CORRELATION = 2.0
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Context:
     size: tuple[int, int]  # of a training image
     frame: tuple[int, int]  # of a typical source image at the working scale
     effort: int = 1  # 1, 2 or 4: how many times wider than the lightest a network can afford to be
+    groups: tuple[str, ...] = ()  # the target's sub-folders, for a translator that asks for them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,13 +76,14 @@ class Workshop:
         channels: int | None = None,
         critic: nn.Module | None = None,
         size: tuple[int, int] | None = None,
+        groups: int = 1,
     ) -> Adversary:
         """An opponent for images of `channels` (the target's), by default with the critic that the settings give."""
         channels = channels or self.context.target_channels
         rules = settings.adversarial
         if rules.augment is None and self.target_count < SMALL_TARGET:
             rules = replace(rules, augment=("shift", "cutout"))
-        critic = critic or PatchCritic(channels, settings.critic, self.context.size, self.context.effort)
+        critic = critic or PatchCritic(channels, settings.critic, self.context.size, self.context.effort, groups)
         return Adversary(critic, rules, (self.batch, channels, *(size or self.context.size)))
 
     def two_way_game(
@@ -94,21 +98,17 @@ class Workshop:
         """
         settings = translator.settings
         source = self.adversary(settings, self.context.source_channels, critics[0])
-        target = self.adversary(settings, critic=critics[1])
+        target = self.adversary(settings, critic=critics[1], groups=len(self.context.groups) or 1)
 
         def fool_both(step: Step) -> Losses:
             losses = generate(step)
-            return losses | {"adversarial": target.fool(step.translated) + source.fool(step.shared["reversed"])}
+            fooled = target.fool(step.translated, step.groups) + source.fool(step.shared["reversed"])
+            return losses | {"adversarial": fooled}
 
         return [
             Phase("generator", fool_both, [translator], settings.optimizer),
-            target.phase(settings.optimizer),
-            source.phase(
-                settings.optimizer,
-                "source_critic",
-                lambda step: step.source.image,
-                lambda step: step.shared["reversed"],
-            ),
+            target.phase(settings.optimizer, grouped=True),
+            source.phase(settings.optimizer, "source_critic", "source", "reversed"),
         ]
 
 
@@ -129,6 +129,20 @@ class Translator(nn.Module):
     field_channels = 0
     reach: int | None = None  # how many pixels away an input can affect an output; None rules out tiling
     multiple = 1  # tiles start at multiples of this
+    styles: tuple[str, ...] = ()  # that can be asked for by name. `noise.choice` picks among them
+
+    @classmethod
+    def settled(cls, settings: Any, cases: Collection[str]) -> Any:
+        """The settings that are stored, with what they leave to the data filled in. See `sizing.translator_cases`."""
+        if isinstance(settings, Learned) and settings.content.correlation is None:
+            weight = 0.0 if "symbols" in cases else CORRELATION
+            return replace(settings, content=replace(settings.content, correlation=weight))
+        return settings
+
+    @classmethod
+    def grouped(cls, settings: Any) -> bool:
+        """Whether it learns from the target's sub-folders, which are then in `context.groups` and `step.groups`."""
+        return False
 
     def __init__(self, settings: Any, context: Context) -> None:
         super().__init__()
@@ -172,6 +186,26 @@ class Translator(nn.Module):
         """A chance to work on the noise of a whole image, before it is cut into tiles."""
         return noise
 
-    def restyle(self, image: Tensor) -> Tensor:
+    def style_named(self, name: str | None) -> int | None:
+        if name is None:
+            return None
+        places = {style.casefold(): at for at, style in enumerate(self.styles)}
+        places |= {style: at for at, style in enumerate(self.styles)}
+        if (place := places.get(name, places.get(name.casefold()))) is None:
+            raise InputError(f"style={name} is unknown: this model has {', '.join(self.styles) or 'none by name'}.")
+        return place
+
+    def asking(self, noise: Noise, style: Tensor | int | None) -> Noise:
+        """The noise, made to pick one of `styles`, for each image or for all."""
+        if style is None or not self.styles:
+            return noise
+        first = torch.zeros_like(noise.code[:, 0]) + (style + 0.5) / len(self.styles)
+        return Noise(torch.cat([first[:, None], noise.code[:, 1:]], 1), noise.field)
+
+    def restyle(self, image: Tensor, styles: Tensor | None = None) -> Tensor:
         """`forward` with fresh noise, for a batch of either domain."""
-        return self(with_channels(image, self.context.source_channels), self.noise(image))
+        return self(with_channels(image, self.context.source_channels), self.asking(self.noise(image), styles))
+
+    def restore(self, image: Tensor) -> Tensor:
+        """The same for `reverse`."""
+        return self.reverse(with_channels(image, self.context.target_channels), self.noise(image))

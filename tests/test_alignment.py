@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import torch
 from gen_da.downstream.align.coral import coral
-from gen_da.downstream.align.dann import reversed_gradient
 from gen_da.downstream.align.entropy import entropy
 from gen_da.downstream.align.mmd import BANDWIDTHS, mmd
 from gen_da.downstream.align.self_training import LISTENING, UNSURE, class_mix
@@ -18,12 +17,14 @@ from tiny import CPU, tiny_arm
 from gen_da import plugins
 from gen_da.data import from_samples
 from gen_da.errors import InputError
+from gen_da.nn.adversary import reversed_gradient
 from gen_da.nn.backbones import twice
 from gen_da.sample import IGNORE, LabelSpace, Sample
 
 METHODS = sorted(plugins.installed("align"))
 NEEDS_CLASSES = {(name, task) for name in ("cdan", "entropy") for task in ("gaze", "regression")}
 UNSUITED = NEEDS_CLASSES | {("output", task) for task in TASKS if task != "segmentation"}
+UNSUITED |= {(name, task) for name in ("blend", "generate") for task in TASKS if task != "classification"}
 
 
 def aligned(line, task="classification", hardware=CPU, target=None):
@@ -43,15 +44,17 @@ def test_a_method_steps_without_the_host_or_says_that_it_does_not_suit(name, tas
             aligned(f"align={name}", task)
         return
     losses = aligned(f"align={name}", task, hardware_for(device)).step(6, 10)
-    assert name == "adabn" or losses[f"task/{name}"].device.type == device
+    assert name == "adabn" or len(losses) > 1
+    assert {loss.device.type for loss in losses.values()} == {device}
 
 
-@pytest.mark.parametrize("name", [name for name in METHODS if name != "adabn"])
+@pytest.mark.parametrize("name", [name for name in METHODS if name not in ("adabn", "blend")])
 def test_a_methods_loss_changes_the_network_and_trains_its_own_parts(name):
     more = {"adda": "align.adda.gate=0", "self_training": "align.self_training.threshold=0"}.get(name, "")
-    with_it, without = (aligned(f"align={name} align.{name}.weight={w} {more}", "segmentation") for w in (1, 0))
+    task = "classification" if name == "generate" else "segmentation"
+    with_it, without = (aligned(f"align={name} align.{name}.weight={w} {more}", task) for w in (1, 0))
     for trainer in (with_it, without):
-        assert all(loss.isfinite() for loss in trainer.step(6, 10).values())
+        assert all(loss.isfinite() for index in (0, 6) for loss in trainer.step(index, 10).values())
     first = [next(trainer.model.parameters()).grad for trainer in (with_it, without)]
     assert not torch.equal(*first)
     assert all(value.grad.any() for value in method_of(with_it).parameters() if value.requires_grad and value.ndim > 1)
@@ -128,9 +131,9 @@ def test_the_teacher_starts_as_the_network_and_favours_a_class_that_it_neglects(
     images = trainer.batches(0).target
     method.shares.fill_(0.5)
     torch.nn.init.zeros_(method.teacher.head.weight)
-    assert method._labelled(images).label.tolist() == [UNSURE] * 4
+    assert method._labelled(trainer.batches(0), images).label.tolist() == [UNSURE] * 4
     method.shares[1] = torch.tensor([0.99, 0.01])
-    assert method._labelled(images).label.tolist() == [1] * 4
+    assert method._labelled(trainer.batches(0), images).label.tolist() == [1] * 4
 
 
 @pytest.mark.parametrize(

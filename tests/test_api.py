@@ -97,7 +97,8 @@ def test_an_exported_translator_takes_any_size(name, line, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("task", "shape"), [("classification", (3, 2)), ("segmentation", (3, 2, 37, 51)), ("gaze", (3, 2))]
+    ("task", "shape"),
+    [("classification", (3, 2)), ("segmentation", (3, 2, 37, 51)), ("detection", (3, 130, 6)), ("gaze", (3, 2))],
 )
 def test_an_exported_task_network_takes_any_size(task, shape, tmp_path):
     arm = tiny_arm("", task)

@@ -1,9 +1,11 @@
 """The commands end to end, on tiny sets."""
 
 import csv
+import errno
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -56,7 +58,7 @@ def test_a_task_is_learned_scored_and_predicted(task, metric, good, gen_da, fold
         assert np.abs(written - true).mean() < np.abs(true - true.mean(0)).mean()
 
 
-@pytest.mark.parametrize("task", ["classification", "segmentation", "gaze"])
+@pytest.mark.parametrize("task", ["classification", "segmentation", "detection", "gaze"])
 def test_a_run_leaves_its_folder_and_repeats_its_scores(task, gen_da, folders, tmp_path):
     data = folders(task)
     shown = gen_da(f"run translator=cyclegan {QUICK}", **data, oracle=data["target"], out=tmp_path)
@@ -245,3 +247,21 @@ def test_a_step_too_large_for_memory_names_what_to_lower(line, gen_da, folders, 
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=2**30))
     said = gen_da(f"train steps=1 task.backbone=small {line}", status=2, source=folders()["source"], out=tmp_path).err
     assert "Lower batch=" in said
+
+
+def test_a_full_disk_keeps_the_earlier_work(gen_da, folders, tmp_path, monkeypatch):
+    data, write = folders(), Path.write_bytes
+    line = f"train steps=4 batch=4 checkpoint_every=2 device=cpu source={data['source']}"
+
+    def half(path, content):
+        if list(path.parent.glob("step-*.safetensors")):
+            write(path, content[: len(content) // 2])
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(path, content)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Path, "write_bytes", half)
+        assert "Make room" in gen_da(line, status=1, out=tmp_path / "full").err
+    assert "continuing from step 2" in gen_da(line, out=tmp_path / "full").err
+    gen_da(line, out=tmp_path / "roomy")
+    assert contents(tmp_path / "full")[models.WEIGHTS] == contents(tmp_path / "roomy")[models.WEIGHTS]

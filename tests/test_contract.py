@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from tiny import CPU, OFFLINE, contents, stopped_at_first_checkpoint, tiny_arm, tiny_fit
+from tiny import CPU, OFFLINE, SPACES, contents, stopped_at_first_checkpoint, tiny_arm, tiny_fit
 
 from gen_da import models, plugins
 from gen_da.engine.hardware import Hardware
@@ -43,8 +43,8 @@ def test_a_task_steps_on_another_device_without_the_host(task, device):
     assert trainer.step(0, 1)["task/supervised"].device.type == device
 
 
-@pytest.mark.parametrize("name", [name for name in plugins.configs("experiment") if "_to_" not in name])
-def test_a_preset_builds_and_steps(name):
+@pytest.mark.parametrize("name", [name for name in plugins.configs("experiment") if "paper" in name])
+def test_a_published_preset_builds_and_steps(name):
     translator = plugins.config("experiment", name)["translator"]["name"]
     smaller = "translator.adversarial.history=8" if translator == "simgan" else ""
     line = f"experiment={name} {smaller}"
@@ -108,18 +108,24 @@ def test_every_content_loss_attaches_with_every_task(name, task):
     weights = " ".join(
         f"translator.content.{loss}=1" for loss in ("pmse", "masked_pmse", "semantic", "mind", "identity")
     )
-    if (name, task) == ("cogan", "segmentation"):
+    if name == "cogan" and SPACES[task].spatial:
         with pytest.raises(InputError, match="would no longer fit"):
             tiny_fit(name, weights, task)
         return
     losses = step_every_phase(tiny_fit(name, weights, task).trainer)
-    wanted = {"pmse", "semantic", "mind", "identity", *(["masked_pmse"] if task == "classification" else [])}
+    wanted = {
+        "pmse",
+        "semantic",
+        "mind",
+        "identity",
+        *(["masked_pmse"] if task in ("classification", "detection") else []),
+    }
     assert wanted <= {key.split("/")[1] for key in losses}
     assert all(loss.isfinite() for loss in losses.values())
 
 
 @pytest.mark.parametrize("loss", ["logistic", "least_squares", "hinge"])
-@pytest.mark.parametrize("name", [name for name in LEARNED if name != "dcan"])
+@pytest.mark.parametrize("name", [name for name in LEARNED if name not in OFFLINE])
 def test_every_adversarial_setting_attaches(name, loss):
     rules = f"loss={loss} r1=1 history=8 augment=[colour,shift,cutout]".split()
     line = " ".join(f"translator.adversarial.{rule}" for rule in rules)

@@ -3,7 +3,7 @@
 import pytest
 import torch
 from test_contract import DEVICES, LEARNED, TASKS, hardware_for
-from tiny import OFFLINE, tiny_arm
+from tiny import OFFLINE, SPACES, tiny_arm
 
 from gen_da import models
 from gen_da.engine.together import Together
@@ -20,7 +20,7 @@ def joint(name, line="", task="classification", **more):
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("name", LEARNED)
 def test_every_translator_steps_with_every_task(name, task, device):
-    if (name, task) != ("cogan", "segmentation"):
+    if name != "cogan" or not SPACES[task].spatial:
         losses = joint(name, "align=dann", task, hardware=hardware_for(device))[1].step(6, 10)
         assert {"task", "generator"} <= {key.split("/")[0] for key in losses}
 

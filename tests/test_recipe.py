@@ -7,7 +7,7 @@ import pytest
 import torch
 from tiny import contents, report_of, stopped_at_first_checkpoint, tiny_arm
 
-from gen_da import models
+from gen_da import models, plugins
 from gen_da.data import open_set
 from gen_da.metrics.evidence import objection
 from gen_da.stages import arm
@@ -91,3 +91,13 @@ def test_a_translator_that_does_nothing_is_reported(gen_da, folders, tmp_path):
     report = report_of(tmp_path)
     assert report["survival"]["per_class"] == {"left": 100, "right": 100}
     assert any("next to nothing" in note for note in report["notes"])
+
+
+@pytest.mark.parametrize(
+    ("forward", "note"), [(lambda image: 1 - image, "negatives"), (lambda image: 0 * image + 0.5, "one style")]
+)
+def test_a_translator_that_inverts_or_collapses_is_reported(forward, note, gen_da, folders, tmp_path, monkeypatch):
+    identity = plugins.load("translator", "identity")
+    monkeypatch.setattr(identity, "forward", lambda self, image, noise: forward(image).expand(-1, 3, -1, -1))
+    gen_da("run translator=identity arms=translated steps=1 fid=off", **folders(), out=tmp_path)
+    assert any(note in text for text in report_of(tmp_path)["notes"])

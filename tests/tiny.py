@@ -19,11 +19,12 @@ SPACES = {
     None: LabelSpace(),
     "classification": LabelSpace("classification", ("left", "right"), foreground=True),
     "segmentation": LabelSpace("segmentation", ("ground", "spot")),
+    "detection": LabelSpace("detection", ("left", "right")),
     "gaze": LabelSpace("gaze", columns=("pitch", "yaw"), pose=True),
     "regression": LabelSpace("regression", columns=("height",)),
 }
 # What lets a translator train with no download.
-OFFLINE = {"dcan": "translator.pretrained=false"}
+OFFLINE = dict.fromkeys(("dcan", "gram"), "translator.pretrained=false")
 
 
 def tiny_set(task, shape=(1, 18, 22), count=12, seed=0):
@@ -39,6 +40,7 @@ def tiny_set(task, shape=(1, 18, 22), count=12, seed=0):
             None: {},
             "classification": {"label": torch.tensor(index % 2), "foreground": spot},
             "segmentation": {"mask": spot.byte()},
+            "detection": {"boxes": torch.tensor([[left, top, left + 6.0, top + 6, index % 2]])},
             "gaze": {"vector": torch.tensor([0.3 - top / 20, 0.4 - left / 20]), "pose": torch.tensor([0.1, -0.2])},
             "regression": {"vector": torch.tensor([1000.0 + 10 * top])},
         }[task]
@@ -55,9 +57,12 @@ def tiny_fit(name, line="", task="classification", channels=(1, 3), size=(18, 22
     return Fit(settings_for(f"translator={name} {OFFLINE.get(name, '')} {line}"), source, target, hardware)
 
 
-def tiny_arm(line="", task="classification", hardware=CPU, target=None, **diet):
+def tiny_arm(line="", task="classification", hardware=CPU, target=None, translator=None, **diet):
     settings, source = settings_for(line), tiny_set(task)
     recipe = Recipe(settings, source, unlabelled(target or tiny_set(None, (3, 20, 24), seed=1)), hardware)
+    if translator or recipe.restyling:
+        fit = tiny_fit(translator or "cyclegan", task=task)
+        diet["frozen"] = fit.trainer.average, fit.card
     return Arm(recipe, Diet(source, joint=settings.joint, aligned=bool(recipe.methods), **diet), "arm")
 
 

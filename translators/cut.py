@@ -8,9 +8,11 @@ from torch.nn.functional import cross_entropy, normalize
 
 from gen_da.engine.phase import Losses, Phase, Step
 from gen_da.nn.pixels import with_channels
-from gen_da.nn.resnet_generator import ResnetGenerator, Shape
+from gen_da.nn.resnet_generator import Shape
 from gen_da.settings import Count, Weight
-from gen_da.translator import Context, Gan, Noise, Translator, Workshop
+from gen_da.translator import Gan, Workshop
+
+from .one_way import OneWay
 
 TEMPERATURE = 0.07
 
@@ -22,7 +24,7 @@ def patch_nce(queries: Tensor, keys: Tensor) -> Tensor:
     return cross_entropy(logits.flatten(0, 1).float() / TEMPERATURE, own)
 
 
-class CUT(Translator):
+class CUT(OneWay):
     @dataclass(frozen=True, kw_only=True)
     class Settings(Gan):
         generator: Shape
@@ -31,16 +33,6 @@ class CUT(Translator):
         flip_equivariance: bool
         patches: Count
         head_width: Count
-
-    def __init__(self, settings: Settings, context: Context) -> None:
-        super().__init__(settings, context)
-        self.channels = max(context.source_channels, context.target_channels)  # the encoder reads both domains
-        shape = settings.generator
-        self.generator = ResnetGenerator(self.channels, context.target_channels, shape, context.size, context.effort)
-        self.reach, self.multiple = self.generator.reach, self.generator.multiple
-
-    def forward(self, image: Tensor, noise: Noise) -> Tensor:
-        return self.generator(with_channels(image, self.channels))
 
     def phases(self, workshop: Workshop) -> list[Phase]:
         settings, generator = self.settings, self.generator

@@ -8,14 +8,13 @@ from typing import Annotated
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn.functional import mse_loss
 
 from gen_da.engine.phase import Losses, Phase, Step
 from gen_da.joint import convolutions, evaluating
-from gen_da.nn.backbones import Timm
+from gen_da.nn.backbones import FrozenEncoder
 from gen_da.nn.blocks import Padding, conv
+from gen_da.nn.losses import gram, relative_error
 from gen_da.nn.norm import EPSILON, ImageNorm
-from gen_da.nn.pixels import padded
 from gen_da.settings import Count, Weight
 from gen_da.translator import REFERENCES, Context, Learned, Noise, Translator, Workshop
 
@@ -28,11 +27,6 @@ def moments(features: Tensor) -> Tensor:
 
 def with_moments(normalised: Tensor, style: Tensor) -> Tensor:
     return normalised * style[:, 1, :, None, None] + style[:, 0, :, None, None]
-
-
-def gram(features: Tensor) -> Tensor:
-    flat = features.flatten(2)
-    return (flat @ flat.mT).float() / flat.shape[2]
 
 
 class DCAN(Translator):
@@ -52,12 +46,12 @@ class DCAN(Translator):
 
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context)
-        self.encoder = self._encoder(pretrained=False).requires_grad_(False).eval()
-        widths, strides = self.encoder.model.feature_info.channels(), self.encoder.model.feature_info.reduction()
+        self.encoder = self._encoder(pretrained=False)
+        width, stride = self.encoder.widths[-1], self.encoder.stride
+        self.multiple, self.reach = stride, (12 + 2 * settings.convolutions) * stride
         self.norm = ImageNorm()
-        self.register_buffer("references", torch.ones(REFERENCES, 2, widths[-1]))
+        self.register_buffer("references", torch.ones(REFERENCES, 2, width))
         layers: list[nn.Module] = []
-        width, stride = widths[-1], strides[-1]
         while stride > 1:  # the encoder mirrored, halving the width at each doubling of the size
             for outputs in [width] * (settings.convolutions - 1) + [max(width // 2, 32)]:
                 layers += [conv(width, outputs, padding=settings.padding), nn.ReLU(inplace=True)]
@@ -65,35 +59,18 @@ class DCAN(Translator):
             width, stride = outputs, stride // 2
         last = conv(width, context.target_channels, padding=settings.padding)
         self.decoder = nn.Sequential(*layers, conv(width, width, padding=settings.padding), nn.ReLU(inplace=True), last)
-        self.multiple, self.reach = strides[-1], (12 + 2 * settings.convolutions) * strides[-1]
 
-    def _encoder(self, pretrained: bool) -> Timm:
-        name, weights, levels = self.settings.encoder, self.settings.weights, tuple(range(self.settings.levels))
-        return Timm(
-            name,
-            pretrained=pretrained,
-            weights=weights,
-            key="translator.encoder",
-            features_only=True,
-            out_indices=levels,
-        )
-
-    def train(self, mode: bool = True) -> "DCAN":
-        super().train(mode)
-        self.encoder.eval()
-        return self
-
-    def encode(self, image: Tensor) -> list[Tensor]:
-        return self.encoder(padded(image, self.multiple, least=2 * self.multiple))
+    def _encoder(self, pretrained: bool) -> FrozenEncoder:
+        return FrozenEncoder(self.settings.encoder, self.settings.levels, pretrained, self.settings.weights)
 
     def prepare(self, references: Iterable[Tensor], sources: Iterable[Tensor]) -> None:
         if self.settings.pretrained:
             self.encoder.load_state_dict(self._encoder(pretrained=True).state_dict())
         for slot, image in zip(self.references, references, strict=True):
-            slot.copy_(moments(self.encode(image[None])[-1])[0])
+            slot.copy_(moments(self.encoder(image[None])[-1])[0])
 
     def aligned(self, image: Tensor, style: Tensor) -> Tensor:
-        return with_moments(self.norm(self.encode(image)[-1]), style)
+        return with_moments(self.norm(self.encoder(image)[-1]), style)
 
     def decode(self, aligned: Tensor, image: Tensor) -> Tensor:
         # Linear, as in AdaIN. A sigmoid saturates on a black background, and the decoder then draws nothing else.
@@ -104,14 +81,13 @@ class DCAN(Translator):
 
     def phases(self, workshop: Workshop) -> list[Phase]:
         def generate(step: Step) -> Losses:
-            styles = self.encode(step.target)
+            styles = self.encoder(step.target)
             aligned = self.aligned(step.source.image, moments(styles[-1]))
             step.translated = self.decode(aligned, step.source.image)
-            features = self.encode(step.translated)
-            # Each term is relative to the size of what it aims at, so that one weight suits every encoder.
+            features = self.encoder(step.translated)
             grams = [(gram(ours), gram(theirs)) for ours, theirs in zip(features, styles, strict=True)]
-            style = torch.stack([_relative_error(*pair) for pair in grams]).mean()
-            return {"content": _relative_error(features[-1].float(), aligned), "style": self.settings.style * style}
+            style = torch.stack([relative_error(*pair) for pair in grams]).mean()
+            return {"content": relative_error(features[-1].float(), aligned), "style": self.settings.style * style}
 
         return [Phase("generator", generate, [self], self.settings.optimizer)]
 
@@ -136,7 +112,3 @@ class DCAN(Translator):
                 return phase.loss(step)
 
         return replace(phase, loss=learn)
-
-
-def _relative_error(value: Tensor, wanted: Tensor) -> Tensor:
-    return mse_loss(value, wanted) / (wanted.square().mean() + EPSILON)

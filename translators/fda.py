@@ -13,7 +13,6 @@ from gen_da.nn.pixels import with_channels
 from gen_da.settings import Options
 from gen_da.translator import REFERENCES, Context, Noise, Translator
 
-
 Complex = tuple[Tensor, Tensor]  # the real and the imaginary part, since ONNX has no complex numbers
 
 

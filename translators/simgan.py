@@ -71,15 +71,16 @@ class SimGAN(Translator):
                 "self_regularisation": settings.regularisation * drift(step.source.image, step.translated),
             }
 
-        def refined(step: Step) -> Tensor:
-            with torch.no_grad():
-                return self.restyle(step.source.image)
+        def refined(step: Step) -> Losses:
+            step.translated = self.restyle(step.source.image)
+            return {}
 
         optimizer, copied = settings.optimizer, settings.pretrain_refiner
         ready = copied + settings.pretrain_critic
         return [
             Phase("pretrain_refiner", copy, [self], optimizer, stop=copied),
-            replace(adversary.phase(optimizer, "pretrain_critic", fake=refined), start=copied, stop=ready),
+            Phase("pretrain_critic", refined, [], None, start=copied, stop=ready),
+            replace(adversary.phase(optimizer, "pretrain_critic"), start=copied, stop=ready),
             Phase("generator", refine, [self], optimizer, start=ready),
             replace(adversary.phase(optimizer), start=ready, every=settings.refiner_steps),
         ]

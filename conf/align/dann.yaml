@@ -1,1 +1,1 @@
-weight: 0.3
+weight: 0.03

@@ -1,1 +1,1 @@
-weight: 0.2
+weight: 0.03

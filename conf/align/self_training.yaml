@@ -4,6 +4,8 @@ alone: 0 # and the fewest steps, up to half the run: an unready teacher teaches 
 share: 1.0 # target images for each source image
 decay: 0.99 # of the teacher's average
 threshold: 0.85 # the teacher's least confidence for a class
+caution: 0 # steps, up to a fifth of the run, in which it comes down from 0.92: an early mistake is taught for good
+soft: false # a classifier learns the teacher's probabilities, and not its class
 balance: 0.5 # how far its classes are drawn towards the source's shares, from 0 to 1
 temperature: 0.6 # for masks, whose labels are soft: below 1 sharpens them
 lift: 0.4 # the power of the task's class weights on them: at 0 rare classes fade, and at 1 they swell
@@ -14,8 +16,9 @@ noise: 0.05
 clutter: 0.2 # the most that another image shows through
 cutout: 0.3 # the side of a blanked square, as a share of the image's
 when:
-  small: {start: 0.1, alone: 300, threshold: 0.7, clutter: 0.4}
+  small: {start: 0.1, alone: 300, caution: 400, threshold: 0.7, clutter: 0.4}
   masks: {share: 0.5, noise: 0, clutter: 0, cutout: 0}
   binary_masks: {start: 0.5, weight: 0.5, temperature: 1, class_mix: false}
+  boxes: {start: 0.4, alone: 150, share: 0.5, weight: 0.5, noise: 0.03, clutter: 0, cutout: 0}
   # A number may hang on one small part, such as the iris, or on brightness itself.
   numbers: {start: 0.5, weight: 0.3, colour: 0, clutter: 0, cutout: 0}

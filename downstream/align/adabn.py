@@ -1,6 +1,7 @@
 """AdaBN (Li et al. 2016): batch norm's running statistics are the target's."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from torch import nn
 
@@ -18,7 +19,15 @@ def _norms(student: Student) -> Iterator[nn.BatchNorm2d]:
 
 
 class AdaBN(Alignment):
-    Settings, augmented = Options, False
+    @dataclass(frozen=True, kw_only=True)
+    class Settings(Options):
+        apart: bool = False  # in training too, each domain is normalised by its own statistics
+
+    augmented = False
+
+    def __init__(self, settings: Settings, student: Student) -> None:
+        super().__init__(settings, student)
+        self.apart = settings.apart
 
     @classmethod
     def objection(cls, student: Student) -> str | None:

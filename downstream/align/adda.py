@@ -36,7 +36,7 @@ class ADDA(Alignment):
 
     def losses(self, step: Step, source: Reading, shown: Sample, reading: Reading) -> Losses:
         for name, side in (("adda_source", source), ("adda_target", reading)):
-            step.shared[name] = side.rows(of=side.output if self.logits else None)
+            step.shared[name] = side.rows(of=self.student.task.logits(side.output) if self.logits else None)
         fooled = generator_loss("logistic", self.critic(step.shared["adda_target"]).float())
         return {"adda": fooled * (self.accuracy > self.settings.gate)}
 

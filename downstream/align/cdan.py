@@ -23,5 +23,5 @@ class CDAN(DANN):
         return self.student.network.width * self.student.task.outputs
 
     def evidence(self, reading: Reading) -> Tensor:
-        classes = reading.rows(of=reading.output.detach().float().softmax(1))
+        classes = reading.rows(of=self.student.task.logits(reading.output).detach().float().softmax(1))
         return (reading.rows()[:, :, None] * classes[:, None]).flatten(1)

@@ -6,14 +6,10 @@ from torch import Tensor
 
 from gen_da.alignment import Alignment, Student
 from gen_da.engine.phase import Losses, Step
-from gen_da.nn.adversary import critic_loss
+from gen_da.nn.adversary import critic_loss, reversed_gradient
 from gen_da.nn.critics import row_critic
 from gen_da.sample import Sample
 from gen_da.task import Reading
-
-
-def reversed_gradient(x: Tensor, strength: float) -> Tensor:
-    return x.detach() - strength * (x - x.detach())
 
 
 class DANN(Alignment):

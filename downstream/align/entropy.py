@@ -22,4 +22,4 @@ class Entropy(Alignment):
         return None if student.task.problem.labels.classes else "it needs classes"
 
     def losses(self, step: Step, source: Reading, shown: Sample, reading: Reading) -> Losses:
-        return {"entropy": step.ramp * entropy(reading.output)}
+        return {"entropy": step.ramp * entropy(self.student.task.logits(reading.output))}

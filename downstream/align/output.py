@@ -26,12 +26,11 @@ class Output(Alignment):
 
     @classmethod
     def objection(cls, student: Student) -> str | None:
-        return None if student.task.problem.labels.spatial else "it needs a class for each pixel"
+        return None if student.task.problem.labels.masks else "it needs a class for each pixel"
 
     def losses(self, step: Step, source: Reading, shown: Sample, reading: Reading) -> Losses:
         step.shared["source_map"], step.shared["target_map"] = source.output.softmax(1), reading.output.softmax(1)
         return {"output": self.adversary.fool(step.shared["target_map"])}
 
     def phases(self) -> list[Phase]:
-        maps = (lambda step: step.shared["source_map"]), (lambda step: step.shared["target_map"])
-        return [self.adversary.phase(self.settings.optimizer, "output_critic", *maps)]
+        return [self.adversary.phase(self.settings.optimizer, "output_critic", "source_map", "target_map")]

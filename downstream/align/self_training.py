@@ -23,6 +23,7 @@ from gen_da.task import Reading
 
 UNSURE = -1  # in place of a class
 SHARE_MOMENTUM = 0.02
+WARY = 0.92  # the threshold at first
 LISTENING = 25  # steps
 SMOOTHING = 0.05
 
@@ -49,6 +50,8 @@ class SelfTraining(Alignment):
         share: Annotated[float, Field(gt=0, le=1)]
         decay: Share
         threshold: Share
+        caution: Whole
+        soft: bool
         balance: Share
         temperature: Annotated[float, Field(gt=0, le=1)]
         lift: Share
@@ -78,7 +81,7 @@ class SelfTraining(Alignment):
             return None
         settings, count = self.settings, math.ceil(len(step.target) * self.settings.share)
         task, plain = self.student.task, target.image[:count]
-        batch = self._masked(step, plain) if self.labels.spatial else task.augment(self._labelled(plain))
+        batch = self._masked(step, plain) if self.labels.masks else task.augment(self._labelled(step, plain))
         image = recolour(batch.image, settings.colour)
         noise, clutter = torch.rand(2, count, 1, 1, 1, device=image.device)
         if settings.clutter:  # a faint copy of another image, upside down so that it suggests no class
@@ -88,15 +91,18 @@ class SelfTraining(Alignment):
             image = image + settings.noise * noise * torch.randn(image.shape, device=image.device)
         return replace(batch, image=cut_out(image, settings.cutout, image.mean((2, 3), keepdim=True)))
 
-    def _labelled(self, images: Tensor) -> Sample:
+    def _labelled(self, step: Step, images: Tensor) -> Sample:
         task, output = self.student.task, self.teacher(images).float()
-        if not self.labels.classes:
+        if self.labels.boxes or not self.labels.classes:
             return task.pseudo_labelled(output, Sample(images))
         self.shares[1].lerp_(output.softmax(1).mean(0), SHARE_MOMENTUM)
         # Classes that the teacher gives less often than the source has them are favoured, against collapse.
         favour = self.settings.balance * ((self.shares[0] + 1e-4) / (self.shares[1] + 1e-4)).log()
-        confidence, classes = (output + favour).softmax(1).max(1)
-        return Sample(images, label=classes.masked_fill(confidence < self.settings.threshold, UNSURE))
+        step.shared["odds"] = (output + favour).softmax(1)
+        confidence, classes = step.shared["odds"].max(1)
+        wary = 1 - max(0, self._age(step)) / (min(self.settings.caution, step.steps / 5) + 1)
+        threshold = self.settings.threshold + max(0.0, wary) * max(0.0, WARY - self.settings.threshold)
+        return Sample(images, label=classes.masked_fill(confidence < threshold, UNSURE))
 
     def _masked(self, step: Step, images: Tensor) -> Sample:
         """The mask holds the pasted labels, and `step.shared["odds"]` the teacher's probabilities for the rest.
@@ -108,7 +114,7 @@ class SelfTraining(Alignment):
         step.shared["odds"] = (logits / self.settings.temperature).softmax(1)
         self._hold(_shares(logits[..., ::2, ::2].max(1).indices, len(self.bias)), self._age(step))
         batch = replace(batch, mask=torch.full_like(batch.image[:, 0], IGNORE, dtype=torch.uint8))
-        pasted = step.source.map(lambda values: values[-len(images) :])
+        pasted = step.source.rows(-len(images))
         return class_mix(pasted, batch) if self.settings.class_mix else batch
 
     def _hold(self, shares: Tensor, age: int) -> None:
@@ -123,7 +129,9 @@ class SelfTraining(Alignment):
 
     def losses(self, step: Step, source: Reading, shown: Sample, reading: Reading) -> Losses:
         output = reading.output.float()
-        if shown.label is not None:
+        if shown.label is not None and self.settings.soft:
+            each = cross_entropy(output, step.shared["odds"], reduction="none") * (shown.label != UNSURE)
+        elif shown.label is not None:
             each = cross_entropy(output, shown.label, ignore_index=UNSURE, reduction="none", label_smoothing=SMOOTHING)
         elif shown.mask is not None:
             weights = self.student.task.class_weights(self.shares[0])
@@ -139,7 +147,7 @@ class SelfTraining(Alignment):
 
     def phases(self) -> list[Phase]:
         def teach(step: Step) -> Losses:
-            if (labels := step.source.mask if self.labels.spatial else step.source.label) is not None:
+            if (labels := step.source.mask if self.labels.masks else step.source.label) is not None:
                 self.shares[0].lerp_(_shares(labels, self.shares.shape[1]), max(1 / (step.index + 1), SHARE_MOMENTUM))
             if self._age(step) <= 0:
                 self.shares[1] = self.shares[0]

@@ -41,7 +41,8 @@ def check(path: Path, origin: Origin, window: Window | None) -> tuple[ImageSet, 
     listing.notes += _notes(entries, intensity, resize)
     pose = bool(entries) and all(entry.item.pose is not None for entry in entries)
     foreground = bool(entries) and all(entry.foreground for entry in entries)
-    labels = LabelSpace(listing.task, coding.classes, listing.columns, pose, foreground)
+    ids = listing.class_ids if len(listing.class_ids) == len(coding.classes) else ()
+    labels = LabelSpace(listing.task, coding.classes, listing.columns, pose, foreground, ids)
     return ImageSet(path, origin, entries, labels, coding, intensity), problems
 
 
@@ -71,7 +72,8 @@ def _box_problems(entry: Entry, in_fractions: bool) -> Iterator[str]:
         return
     edges = np.array([width, height, width, height])
     corners = item.boxes[:, :4] * (edges if in_fractions else 1)
-    sides = corners[:, 2:] - corners[:, :2]
+    with np.errstate(invalid="ignore"):
+        sides = corners[:, 2:] - corners[:, :2]
     sound = (corners[:, :2] <= edges[:2]) & (corners[:, 2:] >= 0) & (sides >= 0) & np.isfinite(sides)
     if not sound.all():
         box = corners[~sound.all(1)][0].round(1).tolist()

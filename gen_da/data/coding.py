@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 from gen_da.data.description import Description
 from gen_da.data.folders import loose, natural
@@ -57,7 +58,10 @@ def code_classes(entries: Sequence[Entry], told: Description) -> Coding:
     ]
     spellings: dict[str | int, str] = {}
     for name in () if told.classes else classes:  # single letters may well be told apart by their case
-        if len(name) > 1 and (first := spellings.setdefault(same_name(name), name)) != name:
+        if (
+            len(name) > 1
+            and (first := spellings.setdefault(same_name(normalize("NFKC", name).rstrip(".")), name)) != name
+        ):
             problems.append(
                 f"{examples[first].name} has the label '{first}' and {examples[name].name} has '{name}'. "
                 "Spell them alike, or list both under 'classes' in a YAML description."

@@ -34,6 +34,7 @@ class Item:
     pose: np.ndarray | None = None
     size: tuple[int, int] | None = None  # the height and width that the labels were made for
     sidecars: tuple[Path, ...] = ()  # this image's label files, other than its masks
+    key: int | str | None = None  # its id in a COCO file
 
     @property
     def files(self) -> list[Path]:
@@ -59,6 +60,7 @@ class Listing:
     implied: Description = field(default_factory=Description)  # what the layout itself says about the labels
     home: Path | None = None  # the folder that may also hold classes.txt, masks/ and keypoints.json
     indexes: list[Index] = field(default_factory=list)
+    class_ids: tuple[int | str, ...] = ()  # in a COCO file
     unit_boxes: bool = False  # whether boxes are in fractions of the image's size
     problems: list[tuple[str | None, str]] = field(default_factory=list)  # each with the name of the image it is about
     notes: list[str] = field(default_factory=list)

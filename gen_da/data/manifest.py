@@ -22,7 +22,7 @@ class Manifest(BaseModel):
     entry: str = "."  # what to open, such as a list file
     description: Description = Description()
     files: list[str] = []  # the images, in the source's order
-    scores: dict[str, dict[str, float | None]] | None = None
+    scores: dict[str, dict[str, float | list[float] | None]] | None = None
     survival: dict[str, Any] | None = None
 
     def save(self, folder: Path) -> None:

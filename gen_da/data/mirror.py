@@ -82,7 +82,7 @@ class Mirror:
     def finish(
         self,
         made_by: Mapping[str, Any],
-        scores: Mapping[str, Mapping[str, float]] | None = None,
+        scores: Mapping[str, Mapping[str, Any]] | None = None,
         survival: dict[str, Any] | None = None,
     ) -> None:
         every = [(index, copy) for index in range(len(self.source)) for copy in range(self.copies)]
@@ -107,7 +107,7 @@ class Mirror:
             entry=entry,
             description=Description.model_construct(**said),
             files=[self.name(*place) for place in every],
-            scores=scores and {name: _finite(values) for name, values in scores.items()},  # type: ignore[arg-type]
+            scores={name: _finite(values) for name, values in scores.items()} if scores else None,
             survival=survival,
         ).save(self.out)
 
@@ -175,5 +175,5 @@ def _converted(names: list[str], suffix: str) -> list[str]:
     return converted
 
 
-def _finite(values: Mapping[str, float]) -> dict[str, float | None]:
-    return {key: float(value) if math.isfinite(value) else None for key, value in values.items()}
+def _finite(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value if isinstance(value, list) or math.isfinite(value) else None for key, value in values.items()}

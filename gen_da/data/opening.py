@@ -89,7 +89,9 @@ def _find(path: Path, split: Split, task: str | None, labelled: bool) -> Origin:
     request = Request(location, split, task if labelled else None, labelled, told)
     listing = layouts.read(request)
     if not labelled:
-        listing = Listing(listing.layout, [Item(i.name, i.image) for i in listing.items], problems=listing.problems)
+        listing = Listing(
+            listing.layout, [Item(i.name, i.image, key=i.key) for i in listing.items], problems=listing.problems
+        )
     if any(request.chosen):
         listing.layout += f", split {request.chosen[-1]}"
     elif told.split:

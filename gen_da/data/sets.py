@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gen_da.boxes import vague
 from gen_da.data.coding import BINARY, Coding, mask_name, same_name, unnamed
 from gen_da.data.description import Description
 from gen_da.data.intensity import Intensity, Window
@@ -46,7 +47,7 @@ class Origin:
     listing: Listing
     told: Description
     made_by: Mapping[str, Any] | None = None
-    scores: Mapping[Path, Mapping[str, float | None]] = field(default_factory=dict)  # from its manifest
+    scores: Mapping[Path, Mapping[str, Any]] = field(default_factory=dict)  # from its manifest
 
 
 class _Pictures:
@@ -115,7 +116,10 @@ class ImageSet(_Pictures):
             found["foreground"] = runs.paint(runs.values > 0, size)
         if item.boxes is not None:
             found["boxes"] = item.boxes.astype(np.float32)
-            found["boxes"][:, 4] = [self._index[int(value)] for value in item.boxes[:, 4]]
+            found["boxes"][:, 4] = [
+                self._index[kind] if value >= 0 else vague(self._index[kind])
+                for value, kind in zip(item.boxes[:, 4], _stored(entry), strict=True)
+            ]
         if item.keypoints is not None:
             found["keypoints"] = item.keypoints.astype(np.float32)
         if item.vector is not None:
@@ -127,13 +131,30 @@ class ImageSet(_Pictures):
     @cached_property
     def class_pixels(self) -> np.ndarray | None:
         """For segmentation, how many pixels of each class each image's mask holds."""
-        if self.labels.task != "segmentation":
+        if not self.labels.masks:
             return None
         pixels = np.zeros((len(self), IGNORE + 1), np.int64)
         for row, entry in zip(pixels, self.entries, strict=True):
             for value, count in entry.mask.counts.items() if entry.mask else ():
                 row[self._index[value]] += count
         return pixels[:, : len(self.labels.classes)].copy()
+
+    @cached_property
+    def class_boxes(self) -> np.ndarray | None:
+        """For detection, how many objects of each class each image shows."""
+        if not self.labels.boxes:
+            return None
+        counts = np.zeros((len(self), len(self.labels.classes)), np.int32)
+        for row, entry in zip(counts, self.entries, strict=True):
+            for kind in np.asarray(entry.item.boxes)[:, 4]:
+                if kind >= 0:
+                    row[self._index[int(kind)]] += 1
+        return counts
+
+    @property
+    def keys(self) -> list[int | str]:
+        """Each image's id in its COCO file, or else its place in the set, from 1."""
+        return [place if entry.item.key is None else entry.item.key for place, entry in enumerate(self.entries, 1)]
 
     @cached_property
     def digest(self) -> str:
@@ -153,7 +174,7 @@ class ImageSet(_Pictures):
 
     def _copy(self) -> "ImageSet":
         other = copy.copy(self)
-        for cached in ("digest", "class_pixels"):
+        for cached in ("digest", "class_pixels", "class_boxes"):
             vars(other).pop(cached, None)
         return other
 
@@ -187,7 +208,7 @@ class ImageSet(_Pictures):
 
     def _positions(self, classes: tuple[str, ...]) -> dict[int, int]:
         """Where each of this set's classes lies among other classes. Those that no image shows need not be there."""
-        own, masks = self.labels.classes, self.labels.task == "segmentation"
+        own, masks = self.labels.classes, self.labels.masks
         shown = {self._index[value]: entry for entry in reversed(self.entries) for value in _stored(entry)}
         if masks:
             shown.pop(IGNORE, None)
@@ -228,7 +249,7 @@ def unlabelled(images: ImageSet) -> Unlabelled:
 def _stored(entry: Entry) -> list[Any]:
     """The class values in an image's labels, as its files hold them."""
     if entry.item.boxes is not None:
-        return entry.item.boxes[:, 4].astype(int).tolist()
+        return [kind if kind >= 0 else vague(kind) for kind in entry.item.boxes[:, 4].astype(int).tolist()]
     return list(entry.mask.counts) if entry.mask else [] if entry.item.label is None else [entry.item.label]
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from gen_da.boxes import vague
 from gen_da.data.folders import stem
 from gen_da.data.intensity import EIGHT_BIT
 from gen_da.data.pixels import encode
@@ -88,16 +89,24 @@ def write_plain_labels(images: ImageSet, out: Path, named: Sequence[tuple[int, s
 
 
 def _coco(images: ImageSet, named: Sequence[tuple[int, str]], boxes: list[Any]) -> dict[str, Any]:
-    sizes = images.sizes.tolist()
+    sizes, ids = images.sizes.tolist(), images.labels.ids or range(1, len(images.labels.classes) + 1)
     return {
         "images": [
             {"id": number, "file_name": name, "height": sizes[index][0], "width": sizes[index][1]}
             for number, (index, name) in enumerate(named, 1)
         ],
-        "annotations": [
-            {"id": number, "image_id": image, "category_id": int(label) + 1, "iscrowd": 0}
-            | {"bbox": [left, top, right - left, bottom - top], "area": (right - left) * (bottom - top)}
-            for number, (image, left, top, right, bottom, label) in enumerate(boxes, 1)
-        ],
-        "categories": [{"id": number, "name": name} for number, name in enumerate(images.labels.classes, 1)],
+        "annotations": [coco_annotation(number, image, box, ids) for number, (image, *box) in enumerate(boxes, 1)],
+        "categories": [{"id": number, "name": name} for number, name in zip(ids, images.labels.classes, strict=True)],
+    }
+
+
+def coco_annotation(number: int, image: int, box: Sequence[float], ids: Sequence[int | str]) -> dict[str, Any]:
+    left, top, right, bottom, kind = box
+    return {
+        "id": number,
+        "image_id": image,
+        "category_id": ids[int(kind if kind >= 0 else vague(kind))],
+        "iscrowd": int(kind < 0),
+        "bbox": [left, top, right - left, bottom - top],
+        "area": (right - left) * (bottom - top),
     }

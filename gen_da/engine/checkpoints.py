@@ -40,7 +40,7 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
 def _checksum(state: Mapping[str, Tensor]) -> Tensor:
     total = 0
     for name in sorted(state):
-        total = zlib.crc32(state[name].detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy(), total)
+        total = zlib.crc32(state[name].detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data, total)
     return torch.tensor(total)
 
 

@@ -49,7 +49,7 @@ class Feed:
         self._pool = ThreadPoolExecutor(THREADS)
         self._ahead: dict[int, list[Future[Sample]]] = {}
         self._frames: list[Sample] = []
-        self._masks: list[Tensor | None] = []  # on the host, where crops are placed
+        self._labels: list[Sample] = []  # on the host, where crops are placed
         self._stacked: Sample | None = None
         sizes, counts = np.unique(images.sizes, axis=0, return_counts=True)
         pixels = sum(count * np.prod(view.frame_size(*size)) for size, count in zip(sizes, counts, strict=True))
@@ -59,7 +59,7 @@ class Feed:
         if view.whole:
             self._stacked = stack(frames).to(hardware.device)
         else:
-            self._masks = [frame.mask for frame in frames]
+            self._labels = [replace(frame, image=torch.empty(0)) for frame in frames]
             self._frames = [frame.to(hardware.device) for frame in frames]
 
     def __call__(self, step: int) -> Sample:
@@ -104,11 +104,18 @@ class Feed:
         size = np.array(self.view.size)
         room = np.array(frame.image.shape[-2:]) - size
         corner = random.integers(room + 1)
-        mask = self._masks[index] if self._frames else frame.mask
-        if wanted is not None and mask is not None and len(places := np.argwhere(mask.numpy() == wanted)):
+        if wanted is not None and len(places := _places(self._labels[index] if self._frames else frame, wanted)):
             corner = np.clip(random.choice(places) - random.integers(size), 0, room)
         flip = self.mirror and frame.vector is None and random.random() < 0.5
         return _crop(frame, int(corner[0]), int(corner[1]), *self.view.size, flip=flip)
+
+
+def _places(labels: Sample, kind: int) -> np.ndarray:
+    """The rows and columns of a class's pixels, or of the middles of its boxes."""
+    if labels.boxes is None:
+        return np.argwhere(np.asarray(labels.mask) == kind)
+    boxes = labels.boxes[labels.boxes[:, 4] == kind].numpy()
+    return ((boxes[:, [1, 0]] + boxes[:, [3, 2]]) / 2).astype(int)
 
 
 def _crop(frame: Sample, top: int, left: int, height: int, width: int, *, flip: bool) -> Sample:
@@ -120,4 +127,4 @@ def _crop(frame: Sample, top: int, left: int, height: int, width: int, *, flip: 
         x, y = points[..., 0] - left, points[..., 1] - top
         return torch.stack([width - x if flip else x, y], -1)
 
-    return replace(frame.moved(maps=window, points=shifted), image=window(frame.image))
+    return replace(frame.moved(maps=window, points=shifted).within(height, width), image=window(frame.image))

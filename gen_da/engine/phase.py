@@ -27,6 +27,7 @@ class Step:
     target: Tensor  # images alone; empty where the stage has no target
     shared: dict[str, Tensor] = field(default_factory=dict)  # detached once the phase that stored them is over
     steps: int = 1  # of the whole run
+    groups: Tensor | None = None  # each target image's sub-folder, for a translator that asks for them
 
     @property
     def progress(self) -> float:

@@ -21,22 +21,27 @@ def evidence(
 ) -> dict[str, float]:
     """From batches of labelled source-side images and of target images. `network` is in evaluation mode.
 
-    loss: the task's, on `held_out`. variety: the effective number of classes that it gives the target, or for
-    numbers their spread. agreement: with itself under another colour and noise. clustering: of the target's features
-    by predicted class, as adjusted mutual information.
+    loss: the task's, on `held_out`. variety: the effective number of classes that it gives the target, for
+    numbers their spread, and for boxes how many it finds. agreement: with itself under another colour and noise.
+    clustering: of the target's features by predicted class, as adjusted mutual information.
     """
 
     def read(batches: Sequence[Tensor]) -> Reading:
-        return Reading(
-            *(torch.cat(parts).float().nan_to_num(0, 0, 0) for parts in zip(*map(network.read, batches), strict=True))
-        )
+        parts = zip(*(network.read(batch)[:2] for batch in batches), strict=True)
+        features, output = (torch.cat(part).float().nan_to_num(0, 0, 0) for part in parts)
+        return Reading(features, task.logits(output))
 
     with hardware.seeded(0), hardware.autocast():
         losses = [task.loss(network(batch.image, batch.pose), batch) for batch in held_out]
         plain = read(target)
         distorted = read([recolour(batch, 0.3) + 0.03 * torch.randn_like(batch) for batch in target]).output
     found = {"loss": torch.stack(losses).mean()}
-    if task.problem.labels.classes:
+    if task.problem.labels.boxes:  # nearly every place is ground, so only those that are not count
+        ours, theirs = (output.softmax(1)[:, 1:] for output in (plain.output, distorted))
+        boxes = [task.pseudo_labelled(network(batch), Sample(batch)).boxes for batch in target]
+        found["variety"] = torch.cat([(rows[..., 4] >= 0).sum(1) for rows in boxes if rows is not None]).float().mean()
+        found["agreement"] = (ours * theirs).sum() / (ours.norm() * theirs.norm() + 1e-6)
+    elif task.problem.labels.classes:
         classes = plain.output.argmax(1)
         shares = classes.flatten().bincount() / classes.numel()
         found["variety"] = torch.special.entr(shares).sum().exp()

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import adaptive_max_pool2d, avg_pool2d, interpolate
+from torch.nn.functional import adaptive_max_pool2d, avg_pool2d, interpolate, pad
 
+from gen_da.boxes import areas, spans
 from gen_da.data import ImageSet, spread
 from gen_da.engine.view import shrunk
 from gen_da.metrics.edges import CELL, Edges, damage
@@ -19,6 +20,7 @@ SIDE = 256  # larger images are judged at this short side
 OUTLINE = (24, 24)
 NEIGHBOURS = 1000
 WORST = 12
+BOXES_AT_ONCE = 64
 
 # The amounts of damage at which the score falls to HOLDS.
 LOST = 0.35  # of the source's edges
@@ -32,7 +34,8 @@ RECOGNISED = 0.6  # the likeness to its class that excuses a redrawn image
 
 class Verdict(NamedTuple):
     score: float  # from 0 to 1
-    classes: dict[str, bool]  # whether each class that the image shows survived
+    classes: list[tuple[str, bool]]  # whether each class that the image shows survived, or each box
+    boxes: list[float] | None = None  # the score of each
 
 
 class Judge:
@@ -62,14 +65,14 @@ class Judge:
         side = (size[0] * size[1]) ** 0.5
         span = min(max(4, round(side / 4 / CELL)), 2 * min(found.edges.shape[2:]) - 1)  # in cells
 
-        def harms(within: Tensor) -> Tensor:
+        def harms(within: Tensor, least: Tensor | float = side / 2) -> Tensor:
             """Lost, moved and foreign, each over its limit, in each of the regions that `within` marks."""
             edges, lost, moved = (
                 (part * within).sum((2, 3)) * CELL**2 for part in (found.edges, found.lost, found.moved)
             )
             # An object's edges lie close together, and a texture's do not.
             foreign = avg_pool2d(found.foreign * within, span, 1, span // 2).amax((2, 3)) * span * CELL
-            edges = edges + side / 2  # so that a nearly blank image is not judged by its few specks
+            edges = edges + least  # so that a nearly blank region is not judged by its few specks
             return torch.stack(
                 [lost / edges / LOST, moved / edges / MOVED, foreign / (FOREIGN + excused * found.clutter)]
             )
@@ -80,18 +83,29 @@ class Judge:
             harm = self._as_a_class(before, translated, batch.label, lost)
         scores = (1 / (1 + torch.maximum(harm, foreign).square())).tolist()
         names = self.labels.classes
+        if batch.boxes is not None:
+            each = []
+            for part in pad(batch.boxes[..., :4] * (size[0] / translated.shape[2]), (0, 0, 0, 1)).split(
+                BOXES_AT_ONCE, 1
+            ):
+                rows, columns = spans(
+                    part + torch.tensor([-1, -1, 1, 1]), found.edges.shape[2], found.edges.shape[3], CELL
+                )
+                each.append(harms(rows[..., None] & columns[..., None, :], 2 + areas(part).sqrt() / 2).amax(0))
+            boxes = (1 / (1 + torch.cat(each, 1)[:, :-1].square())).tolist()
+            return [_boxed(*image, names) for image in zip(scores, boxes, batch.boxes[..., 4].tolist(), strict=True)]
         if batch.mask is not None:
             mask = interpolate(batch.mask[:, None], size, mode="nearest-exact")
             kinds = [kind for kind in mask.unique().tolist() if kind != IGNORE]
-            shown: list[dict[str, bool]] = [{} for _ in scores]
+            shown: list[list[tuple[str, bool]]] = [[] for _ in scores]
             for kind in kinds:
                 within = adaptive_max_pool2d((mask == kind).float(), found.edges.shape[-2:])
                 for row, there, worst in zip(shown, within.flatten(1).any(1), harms(within).amax(0), strict=True):
-                    row |= {names[kind]: bool(worst <= 1)} if there else {}
+                    row += [(names[kind], bool(worst <= 1))] if there else []
         elif batch.label is not None:
-            shown = [{names[kind]: score >= HOLDS} for kind, score in zip(batch.label.tolist(), scores, strict=True)]
+            shown = [[(names[kind], score >= HOLDS)] for kind, score in zip(batch.label.tolist(), scores, strict=True)]
         else:
-            shown = [{} for _ in scores]
+            shown = [[] for _ in scores]
         return [Verdict(round(score, 3), classes) for score, classes in zip(scores, shown, strict=True)]
 
     def _as_a_class(self, before: Tensor, after: Tensor, label: Tensor, lost: Tensor) -> Tensor:
@@ -107,16 +121,25 @@ class Judge:
         return torch.maximum(outvoted, torch.where(recognised, lost.clamp(max=0.9), lost))
 
 
+def _boxed(score: float, boxes: list[float], kinds: list[float], names: Sequence[str]) -> Verdict:
+    """An image is no sounder than its worst box."""
+    objects = [(names[int(kind)], round(box, 3)) for box, kind in zip(boxes, kinds, strict=True) if kind >= 0]
+    scores = [box for _, box in objects]
+    return Verdict(min([round(score, 3), *scores]), [(name, box >= HOLDS) for name, box in objects], scores)
+
+
 def summary(names: Sequence[str], verdicts: Sequence[Verdict], classes: Iterable[str]) -> dict[str, Any]:
     """The rates in percent, and the names of the worst images."""
-    shown = Counter(name for verdict in verdicts for name in verdict.classes)
-    kept = Counter(name for verdict in verdicts for name, holds in verdict.classes.items() if holds)
+    shown = Counter(name for verdict in verdicts for name, _ in verdict.classes)
+    kept = Counter(name for verdict in verdicts for name, holds in verdict.classes if holds)
     broken = sum(verdict.score < HOLDS for verdict in verdicts)
     worst = sorted(range(len(names)), key=lambda at: verdicts[at].score)[:WORST]
+    boxes = {"boxes": shown.total(), "broken_boxes": shown.total() - kept.total()}
     return {
         "rate": 100 * (1 - broken / len(names)),
         "images": len(names),
         "broken": broken,
+        **(boxes if verdicts[0].boxes is not None else {}),
         "per_class": {name: 100 * kept[name] / shown[name] for name in classes if shown[name]},
         "worst": [{"file": names[at], "index": at, "score": verdicts[at].score} for at in worst],
     }

@@ -1,6 +1,6 @@
 """The adversarial game, once for every translator: its losses, the history buffer and differentiable augmentation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -31,6 +31,10 @@ def generator_loss(kind: str, fake: Tensor) -> Tensor:
         case "hinge":
             return -fake.mean()
     return softplus(-fake).mean()
+
+
+def reversed_gradient(x: Tensor, strength: float) -> Tensor:
+    return x.detach() - strength * (x - x.detach())
 
 
 class History(nn.Module):
@@ -77,26 +81,30 @@ class Adversary(nn.Module):
         # Batch norm would let a mixed batch tell real from translated by comparison.
         self._apart = any(isinstance(layer, nn.BatchNorm2d | Variety) for layer in critic.modules())
 
-    def _logits(self, images: Tensor) -> list[Tensor]:
+    def _logits(self, images: Tensor, groups: Tensor | None) -> list[Tensor]:
         logits = self.critic(disguise(images, self.settings.augment or ()))
-        return [scale.float() for scale in ([logits] if isinstance(logits, Tensor) else logits)]
+        scales = [scale.float() for scale in ([logits] if isinstance(logits, Tensor) else logits)]
+        if groups is None:
+            return scales
+        chosen = groups.repeat(len(images) // len(groups)).view(-1, 1, 1, 1)
+        return [scale.take_along_dim(chosen, 1) for scale in scales]
 
-    def fool(self, fake: Tensor) -> Tensor:
-        """The generator's loss."""
-        losses = [generator_loss(self.settings.loss, logits) for logits in self._logits(fake)]
+    def fool(self, fake: Tensor, groups: Tensor | None = None) -> Tensor:
+        """The generator's loss. `groups` says which of the critic's outputs judges each image."""
+        losses = [generator_loss(self.settings.loss, logits) for logits in self._logits(fake, groups)]
         return self.settings.weight * torch.stack(losses).sum()
 
-    def judge(self, real: Tensor, fake: Tensor, index: int) -> Losses:
-        """The critic's losses at step `index`."""
-        fake = self.history(fake.detach())
+    def judge(self, real: Tensor, fake: Tensor, index: int, groups: Tensor | None = None) -> Losses:
+        """The critic's losses at step `index`. The history knows no groups, and is passed over where there are some."""
+        fake = self.history(fake.detach()) if groups is None else fake.detach()
         if self._apart:
-            pairs = list(zip(self._logits(real), self._logits(fake), strict=True))
+            pairs = list(zip(self._logits(real, groups), self._logits(fake, groups), strict=True))
         else:
-            pairs = [(both[: len(real)], both[len(real) :]) for both in self._logits(torch.cat([real, fake]))]
+            pairs = [(both[: len(real)], both[len(real) :]) for both in self._logits(torch.cat([real, fake]), groups)]
         losses = {"adversarial": torch.stack([critic_loss(self.settings.loss, *pair) for pair in pairs]).sum()}
         if self.settings.r1 and index % R1_EVERY == 0:
             real = real.detach().requires_grad_()
-            total = torch.stack([logits.reshape(len(real), -1).mean(1).sum() for logits in self._logits(real)]).sum()
+            total = torch.stack([one.reshape(len(real), -1).mean(1).sum() for one in self._logits(real, groups)]).sum()
             (slope,) = torch.autograd.grad(total, real, create_graph=True)
             losses["r1"] = self.settings.r1 / 2 * R1_EVERY * slope.square().sum((1, 2, 3)).mean()
         return losses
@@ -105,8 +113,14 @@ class Adversary(nn.Module):
         self,
         optimizer: Optimizer,
         name: str = "critic",
-        real: Callable[[Step], Tensor] = lambda step: step.target,
-        fake: Callable[[Step], Tensor] = lambda step: step.translated,
+        real: str = "target",
+        fake: str = "translated",
+        grouped: bool = False,
     ) -> Phase:
-        """The phase that trains this critic. By default it tells the target from `step.translated`."""
-        return Phase(name, lambda step: self.judge(real(step), fake(step), step.index), [self], optimizer)
+        """Trains this critic to tell `real` from `fake`: "source", "target" or a key of `step.shared`."""
+
+        def criticise(step: Step) -> Losses:
+            named = {"source": step.source.image, "target": step.target, **step.shared}
+            return self.judge(named[real], named[fake], step.index, step.groups if grouped else None)
+
+        return Phase(name, criticise, [self], optimizer)

@@ -73,4 +73,4 @@ def warp(batch: Sample, settings: Augment, whole_pixels: bool = False) -> tuple[
         image = sampled(batch.image, "bilinear").contiguous(memory_format=torch.channels_last)
     if moved.mask is not None:
         moved = replace(moved, mask=moved.mask.masked_fill((x.abs() > 1) | (y.abs() > 1), IGNORE))
-    return replace(moved, image=image), rotation
+    return replace(moved.within(height, width), image=image), rotation

@@ -97,6 +97,22 @@ class Timm(nn.Module):
         return [level.permute(0, 3, 1, 2) if channels_last else level for level in output]
 
 
+class FrozenEncoder(Timm):
+    """The first feature levels of a convolutional model, which never learn."""
+
+    def __init__(self, name: str, levels: int, pretrained: bool, weights: Path | None) -> None:
+        chosen = {"features_only": True, "out_indices": tuple(range(levels))}
+        super().__init__(name, pretrained=pretrained, weights=weights, key="translator.encoder", size=None, **chosen)
+        self.widths, self.stride = self.model.feature_info.channels(), self.model.feature_info.reduction()[-1]
+        self.requires_grad_(False).eval()
+
+    def train(self, mode: bool = True) -> "FrozenEncoder":
+        return super().train(False)
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        return super().forward(padded(images, self.stride, least=2 * self.stride))
+
+
 class SmallNet(nn.Module):
     """A network for images of up to about 64 pixels, giving its feature map at each scale.
 

@@ -26,14 +26,15 @@ class Critic(Options):
 
 
 class PatchCritic(nn.Module):
-    """Gives one map of logits per scale. It halves the image no further than `size` allows."""
+    """Gives maps of logits at each scale. It halves the image no further than `size` allows."""
 
-    def __init__(self, channels: int, settings: Critic, size: tuple[int, int], effort: int) -> None:
+    def __init__(self, channels: int, settings: Critic, size: tuple[int, int], effort: int, outputs: int = 1) -> None:
         super().__init__()
         sides = [min(size) >> scale for scale in range(settings.scales)]
         width = settings.width or 32 * effort
         self.scales = nn.ModuleList(
-            _patches(channels, width, settings, side) for side in sides[:1] + [side for side in sides[1:] if side >= 8]
+            _patches(channels, width, settings, side, outputs)
+            for side in sides[:1] + [side for side in sides[1:] if side >= 8]
         )
 
     def forward(self, images: Tensor) -> list[Tensor]:
@@ -45,9 +46,9 @@ class PatchCritic(nn.Module):
         return maps
 
 
-def row_critic(width: int, hidden: int = 256) -> nn.Module:
-    """Gives one logit for each row of features."""
-    layers = nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, 1)
+def row_critic(width: int, hidden: int = 256, outputs: int = 1) -> nn.Module:
+    """Gives logits for each row of features."""
+    layers = nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, outputs)
     return nn.Sequential(*layers)
 
 
@@ -59,7 +60,7 @@ class Variety(nn.Module):
         return torch.cat([x, (4 * deviation).to(x.dtype).expand_as(x[:, :1])], 1)
 
 
-def _patches(channels: int, width: int, settings: Critic, side: int) -> nn.Module:
+def _patches(channels: int, width: int, settings: Critic, side: int, verdicts: int) -> nn.Module:
     patchgan = settings.kind == "patchgan"
     downs = min(settings.downs, int(math.log2(max(side, 8) / (3 if patchgan else 2))))
     layers: list[nn.Module] = []
@@ -70,7 +71,7 @@ def _patches(channels: int, width: int, settings: Critic, side: int) -> nn.Modul
         channels = outputs
     kernel, padding = {"spectral": (3, 1), "patchgan": (4, 1), "plain": (1, 0)}[settings.kind]
     layers += [Variety()] * settings.variety
-    network = nn.Sequential(*layers, nn.Conv2d(channels + settings.variety, 1, kernel, 1, padding))
+    network = nn.Sequential(*layers, nn.Conv2d(channels + settings.variety, verdicts, kernel, 1, padding))
     if settings.kind != "spectral":
         normal_weights(network)
         return network

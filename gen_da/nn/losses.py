@@ -5,7 +5,7 @@ import warnings
 import torch
 from kornia.filters import gaussian_blur2d
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, l1_loss, pad
+from torch.nn.functional import avg_pool2d, l1_loss, mse_loss, pad
 
 from gen_da.nn.backbones import timm_model
 from gen_da.nn.pixels import padded, signed, with_channels
@@ -21,6 +21,16 @@ def difference(first: Tensor, second: Tensor) -> Tensor:
 
 def l1(first: Tensor, second: Tensor) -> Tensor:
     return difference(first, second).abs().mean()
+
+
+def relative_error(value: Tensor, wanted: Tensor) -> Tensor:
+    """The squared error relative to the size of what is aimed at, so that one weight suits every network."""
+    return mse_loss(value, wanted) / (wanted.square().mean() + FLAT)
+
+
+def gram(features: Tensor) -> Tensor:
+    flat = features.flatten(2)
+    return (flat @ flat.mT).float() / flat.shape[2]
 
 
 def pmse(source: Tensor, translated: Tensor, foreground: Tensor | None = None) -> Tensor:

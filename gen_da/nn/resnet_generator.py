@@ -1,8 +1,10 @@
 """The encoder, residual blocks and decoder of Johnson et al., as CycleGAN and its descendants use them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import torch
 from torch import Tensor, nn
 
 from gen_da.nn.blocks import Padding, Residual, activated, conv, instance_norm, normal_weights
@@ -20,11 +22,15 @@ class Shape(Options):
     upsampling: Literal["nearest", "transposed"] = "nearest"  # transposed leaves a checkerboard in a short run
     norm: Literal["instance", "batch"] = "instance"
     dropout: Share = 0.0
+    skips: bool = False  # the decoder also gets the encoder's features at each scale: a U-Net. Not in UNIT
     residual: bool | None = None  # add the output to the input; None: except for small images, which are soon redrawn
 
 
 class ResnetGenerator(nn.Module):
-    def __init__(self, inputs: int, outputs: int, shape: Shape, size: tuple[int, int], effort: int) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, shape: Shape, size: tuple[int, int], effort: int, codes: int = 0
+    ) -> None:
+        """`codes` numbers for each image scale and shift the channels before each of the decoder's layers."""
         super().__init__()
         width, downs = shape.width or 16 * effort, (1 if min(size) < 48 else 2) if shape.downs is None else shape.downs
         self.residual = min(size) > SMALL if shape.residual is None else shape.residual
@@ -49,6 +55,8 @@ class ResnetGenerator(nn.Module):
             conv(width, outputs * (2 if self.residual else 1), shape.end_kernel, padding=shape.padding),
         )
         normal_weights(self)
+        self.skips = shape.skips
+        self.styles = nn.ModuleList(nn.Linear(codes, 2 * count) for count in [inner, *reversed(widths)] if codes)
         self.downs, self.multiple = downs, 2**downs
         self.widths = [*widths, *[inner] * (shape.blocks + 1)]  # of each encoder stage's output
         self.reach = shape.end_kernel + self.multiple * (2 * shape.blocks + 3)
@@ -66,9 +74,30 @@ class ResnetGenerator(nn.Module):
     def encode(self, image: Tensor) -> Tensor:
         return self.encoder(self._input(image))
 
-    def decode(self, features: Tensor, image: Tensor) -> Tensor:
-        raw, *gain = self.decoder(features).chunk(2 if self.residual else 1, 1)
+    def _styled(self, x: Tensor, layer: int, code: Tensor | None) -> Tensor:
+        if code is None or not self.styles:
+            return x
+        gain, bias = (self.styles[layer](code)[..., None, None] / 2).chunk(2, 1)
+        return torch.addcmul(bias, x, 1 + gain)
+
+    def _expanded(self, x: Tensor, code: Tensor | None = None, skipped: Sequence[Tensor] = ()) -> Tensor:
+        for number, layer in enumerate(list(self.decoder)[:-1]):
+            x = layer(self._styled(x, number, code))
+            x = x + skipped[-1 - number] if skipped else x
+        return self._styled(x, self.downs, code)
+
+    def last_features(self, image: Tensor, code: Tensor | None = None) -> Tensor:
+        if not self.skips:
+            return self._expanded(self.encode(image), code)
+        features = self.features(image, len(self.encoder))
+        return self._expanded(features[-1], code, features[1 : 1 + self.downs])
+
+    def painted(self, last: Tensor, image: Tensor) -> Tensor:
+        raw, *gain = self.decoder[-1](last).chunk(2 if self.residual else 1, 1)
         return paint(raw, image, self.residual, *gain)
 
-    def forward(self, image: Tensor) -> Tensor:
-        return self.decode(self.encode(image), image)
+    def decode(self, features: Tensor, image: Tensor) -> Tensor:
+        return self.painted(self._expanded(features), image)
+
+    def forward(self, image: Tensor, code: Tensor | None = None) -> Tensor:
+        return self.painted(self.last_features(image, code), image)

@@ -16,7 +16,7 @@ ARMS = {
     "source_only": "the source as it is",
     "self_trained": "the source, aligned to the target",
     "translated": "the translated source",
-    "adapted": "translated and aligned",
+    "adapted": "the whole recipe",
     "oracle": "labelled target images",
 }
 POINTS = 80  # of a curve

@@ -49,6 +49,8 @@ def show_score(result: Mapping[str, Any]) -> None:
             _table([part.removeprefix("per_"), *names], ([name, *row.values()] for name, row in parts.items()))
     title = _title(result["metric"])
     line(f"{title}: {cell(result['score'])} on {result['images']} images")
+    if "coco_map" in result:
+        line(f"COCO mAP, over overlaps from 0.5 to 0.95: {cell(result['coco_map'])}")
     _show_floor(result)
 
 

@@ -11,6 +11,7 @@ Arm = Mapping[str, Any]
 METRICS = {  # a name, and what follows a score and a difference of scores
     "accuracy": ("accuracy", "%", " points"),
     "miou": ("mIoU", "%", " points"),
+    "map50": ("mAP50", "%", " points"),
     "angular_error": ("angular error", "°", "°"),
     "mean_absolute_error": ("mean absolute error", "", ""),
 }

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from gen_da import models, ranks, sizing
+from gen_da.alignment import Student, aligned_phases
 from gen_da.data import ImageSet, spread
 from gen_da.engine import loop
 from gen_da.engine.checkpoints import Checkpoints
@@ -19,15 +20,16 @@ from gen_da.engine.trainer import Trainer
 from gen_da.job import Job
 from gen_da.metrics.evidence import evidence, objection
 from gen_da.metrics.survival import HOLDS
-from gen_da.nn.pixels import with_channels
 from gen_da.progress import say
 from gen_da.report.board import Board, open_board
 from gen_da.report.previews import show_predictions
 from gen_da.restyle import Restyler
 from gen_da.sample import Sample, joined
+from gen_da.settings import plain
 from gen_da.stages.fit import Fit
 from gen_da.stages.recipe import Recipe
 from gen_da.task import Network
+from gen_da.translator import Translator
 
 CHECKS = (0.2, 0.5, 1.0)  # the points of a run at which the evidence is taken. The first is the yardstick
 FEWEST_STEPS = 100  # in a shorter run the yardstick is noise
@@ -40,7 +42,7 @@ class Diet:
     """What a network learns from."""
 
     images: ImageSet
-    restyler: Restyler | None = None  # restyles `images` on the fly
+    frozen: tuple[Translator, models.TranslatorCard] | None = None  # restyles `images` on the fly
     joint: bool = False  # so does a translator that learns along
     source: ImageSet | None = None  # untranslated images, which fill `source_share` of each batch
     source_share: float = 0.0
@@ -71,17 +73,34 @@ class Arm:
             held = spread(diet.images, HELD_OUT)
             self.held_out = diet.images.subset(held)
             self.images = diet.images.subset(np.delete(np.arange(len(diet.images)), held).tolist())
-        network, self.restyler, self.fit, share = recipe.network(), diet.restyler, None, diet.source_share
+        model = network = recipe.network()
+        self.student, self.fit, share = Student(recipe.task, network, recipe.batch), None, diet.source_share
         if diet.joint:
             assert recipe.target is not None
             self.fit = Fit(recipe.settings, diet.images, recipe.target, self.hardware, (recipe.task, network))
-            self.restyler, share = self.fit.restyler(), max(share, self.fit.source_share)
-        self.untranslated = round(recipe.batch * share)
-        phases = recipe.phases(network, diet.aligned)
+            share = max(share, self.fit.source_share)
+        if translating := (self.fit.trainer.average, self.fit.card) if self.fit else diet.frozen:
+            self.student = self._with_translator(*translating)
+        if diet.aligned:
+            recipe.check_translator(translating[0] if translating else None)
+        self.restyling = not (diet.aligned and recipe.restyling)  # or else an alignment does it
+        self.untranslated = round(recipe.batch * share) * self.restyling
+        methods = recipe.alignments(self.student) if diet.aligned else {}
+        phases = aligned_phases(self.student, list(methods.values())) if methods else [recipe.task.phase(network)]
+        self.card = recipe.card
+        for name, method in methods.items():
+            if delivered := method.delivered():
+                model, self.card = delivered[0], replace(self.card, within={name: delivered[1]})
         if self.fit:
             with self.hardware.seeded(derive(recipe.settings.seed, "joint")):
                 phases[0] = self.fit.beside(phases[0], self.untranslated)
-        self.trainer = Trainer(network, phases, self._step, self.hardware, derive(recipe.settings.seed, "train"))
+        self.trainer = Trainer(model, phases, self._step, self.hardware, derive(recipe.settings.seed, "train"))
+
+    def _with_translator(self, translator: Translator, card: models.TranslatorCard) -> Student:
+        size = sizing.typical_size(self.diet.images)
+        scale = min(*size, card.resolution or min(size)) / min(self.recipe.view.frame_size(*size))
+        restyler = Restyler(self.hardware.place(translator), self.hardware, card.resolution)
+        return replace(self.student, restyler=restyler, scale=scale, card=plain(card))
 
     @cached_property
     def _feeds(self) -> tuple[Any, Any, Any]:
@@ -93,21 +112,13 @@ class Arm:
         )
 
     def _restyled(self, batch: Sample) -> Sample:
-        if self.restyler is None:
-            return batch
-        images = self.restyler.afresh(batch.image, self._scale)
-        return replace(batch, image=self.hardware.images(with_channels(images, batch.image.shape[1])))
-
-    @cached_property
-    def _scale(self) -> float:
-        """How much larger the translator's pixels show a scene than the task's do."""
-        assert self.restyler is not None
-        size = sizing.typical_size(self.diet.images)
-        return min(*size, self.restyler.resolution or min(size)) / min(self.recipe.view.frame_size(*size))
+        return replace(batch, image=self.student.restyled(batch.image)) if self.student.restyler else batch
 
     def _step(self, index: int) -> Step:
         source, images, target = self._feeds
-        parts = ([source(index)] if source else []) + ([self._restyled(images(index))] if images else [])
+        parts = [source(index)] if source else []
+        if images:
+            parts.append(self._restyled(images(index)) if self.restyling else images(index))
         return Step(index, self.recipe.task.augment(joined(parts)), target(index).image if target else torch.empty(0))
 
     def evidence(self, network: Network) -> dict[str, float]:
@@ -137,7 +148,7 @@ class Arm:
             else:
                 found["rule"] = f"{LAST}, since no label-free check spoke against the alignment"
         arm._train(job, folder / ("checkpoints" if arm is self else "fallback_checkpoints"), steps, fit_steps)
-        models.save(folder, replace(recipe.card, steps=steps), arm.trainer.average)
+        models.save(folder, replace(arm.card, steps=steps), arm.trainer.average)
         if recipe.target:
             found["evidence"] = arm.evidence(arm.trainer.average)
         return arm, found

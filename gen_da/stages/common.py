@@ -66,9 +66,7 @@ def task_name(choice: Choice, source: ImageSet) -> str | None:
 def build_task(choice: Choice, source: ImageSet, problem: Problem, sees: tuple[int, int]) -> Task:
     """`sees` is the image size that decides between the small backbone and a pretrained one."""
     if (name := task_name(choice, source)) is None:
-        raise InputError(
-            f"{source.path} has {source.labels.task} labels, which can be translated but not yet trained on."
-        )
+        raise InputError(f"{source.path} has {source.labels.task} labels, and no task for them is installed.")
     if (backbone := choice.options.get("backbone", "auto")) == "auto":
         backbone = "small" if min(sees) <= SMALL_SIDE else DEFAULT_BACKBONE
     cases = ["small"] if backbone in ("small", "lenet") else []

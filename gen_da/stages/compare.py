@@ -16,9 +16,9 @@ from gen_da.progress import say
 from gen_da.report import summary, tables
 from gen_da.report.board import open_board
 from gen_da.report.page import write_page
-from gen_da.settings import Arm, Choice, Settings, plain
+from gen_da.settings import Arm, Choice, Choices, Settings, plain
 from gen_da.stages.common import announce_length, provenance
-from gen_da.stages.inputs import TRANSLATED, Data, chosen_arms, open_data
+from gen_da.stages.inputs import TRANSLATED, Data, chosen_arms, needs_translator, open_data
 from gen_da.stages.measures import meter_within
 from gen_da.stages.run import Run
 from gen_da.translator import Learned
@@ -111,6 +111,8 @@ class Comparison:
 
         def affordable() -> int:
             timed = replace(settings, arms=("self_trained" if "adapted" in self.own else "source_only",))
+            if needs_translator(settings):  # there is none yet, so the default alignment stands in
+                timed = replace(timed, align=Choices())
             return Run(timed, self.data, Clock(arm_seconds)).affordable()
 
         steps = steps or job.once("train.steps", affordable)

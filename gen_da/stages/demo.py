@@ -1,12 +1,14 @@
 """The whole job on data that needs no download."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from importlib import import_module
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gen_da.clock import Clock
-from gen_da.data import unlabelled, write_plain
+from gen_da.data import ImageSet, unlabelled, write_plain
+from gen_da.demo import digits, eyes, scenes
 from gen_da.errors import unknown
 from gen_da.job import check_out
 from gen_da.progress import say
@@ -14,7 +16,12 @@ from gen_da.settings import Settings
 from gen_da.stages.inputs import Data
 from gen_da.stages.run import Run
 
-DRAWN = {"classification": "digits", "segmentation": "scenes", "gaze": "eyes"}
+DRAWN: dict[str, Callable[[], tuple[ImageSet, ImageSet, ImageSet]]] = {
+    "classification": digits.domains,
+    "segmentation": scenes.domains,
+    "detection": partial(scenes.domains, "detection"),
+    "gaze": eyes.domains,
+}
 SECONDS = 120
 
 
@@ -24,8 +31,10 @@ def demo(settings: Settings, clock: Clock) -> dict[str, Any]:
         raise unknown("demo task", task, DRAWN)
     out = settings.out or Path("runs", "demo" if task == "classification" else f"demo-{task}")
     settings = replace(settings, out=out, budget=settings.budget or f"{SECONDS}s")
+    if task == "detection":  # in so short a run, more steps teach more than larger ones
+        settings = replace(settings, train=replace(settings.train, batch=settings.train.batch or 4))
     check_out(settings)
-    source, target, test = import_module(f"gen_da.demo.{DRAWN[task]}").domains()
+    source, target, test = DRAWN[task]()
 
     def keep_data() -> None:
         for name, images in (("source", source), ("target", target), ("test", test)):

@@ -77,14 +77,12 @@ class TaskGraph(Graph):
         super().__init__()
         self.task, self.network, view, labels = task, network, task.problem.view, task.problem.labels
         self.channels, self.size, self.resolution = task.problem.channels, view.size, view.resolution
-        self.output = "probabilities" if labels.classes else "values"
+        self.output = "boxes" if labels.boxes else "probabilities" if labels.classes else "values"
         self.about = {"task": str(labels.task), "labels": json.dumps(labels.classes or labels.columns)}
 
     def forward(self, image: Tensor) -> Tensor:
-        if self.task.problem.view.whole:
-            return self.task.answer(self.network(resize(image, self.size)))
-        answer = self.task.answer(self.network(self.shrunk(image)))
-        return resize(answer, image.shape[2:]) if self.resolution else answer
+        seen = resize(image, self.size) if self.task.problem.view.whole else self.shrunk(image)
+        return self.task.exported(self.network(seen), seen.shape[2:], image.shape[2:])
 
 
 def _graph(path: Path) -> Graph:

@@ -14,6 +14,7 @@ from gen_da.choice import RULE, Chooser
 from gen_da.clock import Clock, now
 from gen_da.content import learns_the_source_too, training_phases, with_private_stem
 from gen_da.data import ImageSet, Unlabelled, open_set, open_unlabelled, spread
+from gen_da.data.groups import open_grouped
 from gen_da.engine import loop
 from gen_da.engine.checkpoints import Checkpoints
 from gen_da.engine.feed import Feed
@@ -31,14 +32,15 @@ from gen_da.restyle import Restyler
 from gen_da.settings import Settings, merged, plain
 from gen_da.stages.common import announce_length, announced, build_task, check_geometry, provenance, schedule, task_name
 from gen_da.task import Network, Problem, Task
-from gen_da.translator import REFERENCES, Context, Learned, Translator, Workshop
+from gen_da.translator import REFERENCES, Context, Translator, Workshop
 
-CORRELATION = 2.0
 LEAST_SHARE = 0.15  # of a run's training time
 
 
 def fit(settings: Settings, clock: Clock) -> None:
     out, hardware = check_out(settings), Hardware.choose(settings.device, settings.precision)
+    if settings.translator.name is None:
+        raise InputError("fit trains a translator, and these settings name none. Use run or train.")
     plugins.resolve("translator", settings.translator)
     source = open_set(settings.path("source"), task=settings.task.name)
     announced(settings, "source", source)
@@ -81,12 +83,13 @@ class Fit:
             raise InputError(
                 f"translator={self.name} needs labels that a task can train on, and {source.path} has none."
             )
-        if isinstance(options, Learned) and options.content.correlation is None:
-            weight = 0.0 if "symbols" in cases else CORRELATION
-            options = replace(options, content=replace(options.content, correlation=weight))
+        options, groups = plugin.settled(options, cases), {}
+        if plugin.grouped(options):
+            self.target = grouped = open_grouped(target, source.labels.classes)
+            groups = {"groups": list(grouped.groups), "grouping": grouped.digest}
         self.batch = sizing.translator_batch(settings.fit, view, hardware)
         effort, frame = sizing.effort(settings, settings.fit, hardware), view.frame_size(*sizing.typical_size(source))
-        context = Context(source.channels, target.channels, view.size, frame, effort)
+        context = Context(source.channels, target.channels, view.size, frame, effort, tuple(groups.get("groups", ())))
         problem = Problem(source.labels, max(source.channels, target.channels), view, widen=effort / 2)
         task = build_task(settings.task, source, problem, sees=view.size) if has_task else None
         self.workshop = Workshop(context, self.batch, len(target), task, joint)
@@ -105,6 +108,7 @@ class Fit:
                 **schedule(view, self.batch, settings.fit.steps),
                 **{"mirror": settings.fit.mirror, "keep": settings.fit.keep, "effort": effort, "joint": bool(joint)},
                 **({"judge": plain(task.settings)} if task else {}),
+                **groups,
             },
         }
 
@@ -121,7 +125,8 @@ class Fit:
         ]
 
     def _step(self, index: int) -> Step:
-        return Step(index, self._feeds[0](index), self._feeds[1](index).image)
+        source, target = (feed(index) for feed in self._feeds)
+        return Step(index, source, target.image, groups=target.label)
 
     def restyler(self) -> Restyler:
         return Restyler(

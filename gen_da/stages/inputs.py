@@ -6,7 +6,7 @@ from typing import get_args
 
 import numpy as np
 
-from gen_da import ranks
+from gen_da import plugins, ranks
 from gen_da.data import ImageSet, Unlabelled, open_unlabelled
 from gen_da.data.download import download
 from gen_da.errors import InputError
@@ -57,13 +57,23 @@ def open_data(settings: Settings) -> Data:
     return Data(source, target, test, oracle, tuple(notes))
 
 
+def needs_translator(settings: Settings) -> str | None:
+    return next((method for method in settings.align.name or () if plugins.load("align", method).restyles), None)
+
+
 def chosen_arms(settings: Settings, data: Data) -> list[Name]:
     lacking: dict[str, str] = (
         dict.fromkeys(ALIGNED, "an alignment, and align=none") if settings.align.name == () else {}
     )
+    if settings.translator.name is None:
+        lacking["translated"] = "a translator, and translator=none"
+    if method := needs_translator(settings):
+        lacking["self_trained"] = f"an alignment that works without a translator, and align={method}"
     if not (data.oracle and data.test):
         lacking["oracle"] = "oracle= (labelled target images) and test="
     if settings.arms is None:
+        if settings.translator.name is None:
+            lacking["self_trained"] = "to differ from adapted"
         return [arm for arm in ORDER if arm not in lacking] if data.test else [a for a in FINAL if a not in lacking][:1]
     for arm in settings.arms:
         if arm in lacking:

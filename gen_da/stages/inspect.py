@@ -61,9 +61,10 @@ def _labels(images: ImageSet) -> Iterator[str]:
         counts = list(zip(space.classes, images.class_pixels.sum(0).tolist(), strict=True))
         pixels = sum(sum(entry.mask.counts.values()) for entry in images.entries if entry.mask)
         counts.append(("(ignored)", pixels - int(images.class_pixels.sum())))
+    elif images.class_boxes is not None:
+        counts = list(zip(space.classes, images.class_boxes.sum(0).tolist(), strict=True))
     else:
-        labels = map(images.annotation, range(len(images)))
-        seen = Counter(int(i) for one in labels for i in (one["boxes"][:, 4] if "boxes" in one else [one["label"]]))
+        seen = Counter(int(images.annotation(index)["label"]) for index in range(len(images)))
         counts = [(name, seen[index]) for index, name in enumerate(space.classes)]
     total, shown = max(1, sum(count for _, count in counts)), counts[:_MOST_CLASSES]
     unit = {"segmentation": "pixels", "detection": "boxes"}.get(space.task, "images")

@@ -30,17 +30,17 @@ def predict(settings: Settings, clock: Clock) -> None:
     hardware = Hardware.choose(settings.device, settings.precision)
     task, network, card = models.load_task(model, settings.network)
     images = in_window(partial(open_images, settings.path("images")), card.window)
-    if task.problem.labels.pose:  # head poses come with the labels
+    if task.problem.labels.pose or task.problem.labels.boxes:  # head poses and COCO's ids come with the labels
         with suppress(InputError):
-            posed = open_set(settings.path("images"), task=task.problem.labels.task, window=images.window)
-            images = posed if posed.labels.pose and posed.names == images.names else images
+            labelled = open_set(settings.path("images"), task=task.problem.labels.task, window=images.window)
+            images = labelled if labelled.names == images.names else images
     announced(settings, "images", images)
     inputs = {"images": images.digest, "model": models.fingerprint(model, "task")}
     with claim(out, {"command": "predict", "inputs": inputs}) as job:
         if not job.finished:
             results = predictions(task, network, images, hardware, settings.batch)
             if ranks.leading():
-                task.write(out, images.names, (prediction for prediction, _ in results))
+                task.write(out, images, (prediction for prediction, _ in results))
             deque(results, maxlen=0)  # the other processes do their part
             job.finish()
             say(f"Predictions for {len(images)} images are in {out}.")

@@ -5,11 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from gen_da import models, plugins, sizing
-from gen_da.alignment import Student, aligned_phases
+from gen_da.alignment import Alignment, Student
 from gen_da.data import Images, ImageSet, Unlabelled
 from gen_da.engine.feed import Feed
 from gen_da.engine.hardware import Hardware
-from gen_da.engine.phase import Phase
 from gen_da.engine.seeds import derive
 from gen_da.errors import InputError
 from gen_da.job import Job
@@ -17,9 +16,11 @@ from gen_da.own import OWN, OwnNetwork
 from gen_da.settings import Settings, merged, plain
 from gen_da.stages.common import build_task, schedule, task_name
 from gen_da.task import Network, Problem
+from gen_da.translator import Translator
 
-# Where a mask has one thin or faint class, what a teacher misses is soon taught as background.
-DEFAULT_ALIGN = {"binary_masks": ["adabn"], "else": ["self_training"]}
+# In place of self-training alone. With boxes, or a mask of one thin or faint class, what a teacher misses is soon
+# taught as background.
+DEFAULT_ALIGN = {"binary_masks": ("adabn",), "boxes": ("adabn", "self_training")}
 
 
 class Recipe:
@@ -39,7 +40,7 @@ class Recipe:
         With `aligning`, an alignment that the settings leave unsaid follows from the data.
         """
         self.settings, self.target, self.hardware = settings, target, hardware
-        self.view = view = sizing.task_view(settings.train, source.labels, source, target, hardware)
+        self.view = view = sizing.task_view(settings.train, source, target, hardware)
         self.batch = sizing.task_batch(settings.train, view, hardware)
         effort = sizing.effort(settings, settings.train, hardware)
         channels = target.channels if target else translator.context.target_channels if translator else 1
@@ -57,21 +58,30 @@ class Recipe:
         cases = sizing.task_cases(source.labels, view, target)
         align, student = settings.align, Student(self.task, self._untrained, self.batch)
         if aligning and align.name is None:
-            preferred = [method for case in cases for method in DEFAULT_ALIGN.get(case, ())] + DEFAULT_ALIGN["else"]
-            align = replace(
-                align, name=(next(one for one in preferred if not plugins.load("align", one).objection(student)),)
-            )
+            preferred = next((DEFAULT_ALIGN[case] for case in cases if case in DEFAULT_ALIGN), ())
+            suited = tuple(one for one in preferred if not plugins.load("align", one).objection(student))
+            align = replace(align, name=suited or ("self_training",))
         if unused := sorted(set(align.options) - set(align.name or ())):
             raise InputError(f"align.{unused[0]}.KEY= is for a method which align= does not name.")
         self.methods = {choice.name: plugins.resolve("align", choice, cases) for choice in align.each()}
         for method, (plugin, _) in self.methods.items():
             if objection := plugin.objection(student):
                 raise InputError(f"align={method} does not suit {name} on {self.task.settings.backbone}: {objection}.")
+        restyling = [str(method) for method, (plugin, _) in self.methods.items() if plugin.restyles]
+        if len(restyling) > 1:
+            raise InputError(f"align={' and '.join(restyling)} each decide which translations are learned. Give one.")
+        self.restyling = next(iter(restyling), None)  # the method that uses the translator itself
         self.recipe: dict[str, Any] = {
             "task": {"name": name, **self.card.settings},
             "align": {method: plain(options) for method, (_, options) in self.methods.items()},
             "train": {**schedule(view, self.batch, settings.train.steps), "effort": effort},
         }
+
+    def check_translator(self, translator: Translator | None) -> None:
+        if self.restyling and translator is None:
+            raise InputError(f"align={self.restyling} needs a translator: use run, or give train model= or joint=true.")
+        if self.restyling and translator and self.methods[self.restyling][0].two_way and not translator.two_way:
+            raise InputError(f"align={self.restyling} needs a two-way translator, such as cyclegan.")
 
     def network(self) -> Network:
         return deepcopy(self._untrained)
@@ -83,13 +93,9 @@ class Recipe:
             images, self.view, batch or self.batch, self.hardware, seed, channels=channels, focus=focus, hold=hold
         )
 
-    def phases(self, network: Network, aligned: bool) -> list[Phase]:
-        """The first is the task's."""
-        if not aligned:
-            return [self.task.phase(network)]
-        student = Student(self.task, network, self.batch)
+    def alignments(self, student: Student) -> dict[str, Alignment]:
         with self.hardware.seeded(derive(self.settings.seed, "align")):
-            return aligned_phases(student, [plugin(options, student) for plugin, options in self.methods.values()])
+            return {str(name): plugin(options, student) for name, (plugin, options) in self.methods.items()}
 
     def configure(self, job: Job, steps: int) -> None:
         job.configure(merged(self.recipe, {"train": {"steps": steps}}))

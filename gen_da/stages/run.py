@@ -40,7 +40,8 @@ SOURCE_SHARE, SOURCE_SHARE_OF_SCENES = 0.25, 0.5
 
 def run(settings: Settings, clock: Clock) -> dict[str, Any]:
     check_out(settings)
-    plugins.resolve("translator", settings.translator)
+    if settings.translator.name:
+        plugins.resolve("translator", settings.translator)
     job = Run(settings, open_data(settings), clock)
     return job.show(job.execute("run"))
 
@@ -61,9 +62,11 @@ class Run:
         self.guarded = default if settings.fallback is None else settings.fallback
         self.recipe = Recipe(settings, data.source, data.target, hardware, aligning=True)
         self.fit = None
-        if TRANSLATED & set(self.arms):
+        if settings.translator.name and TRANSLATED & set(self.arms):
             joint = (self.recipe.task, self.recipe.network()) if settings.joint else None
             self.fit = Fit(settings, data.source, data.target, hardware, joint)
+        if ALIGNED & set(self.arms):
+            self.recipe.check_translator(self.fit.trainer.model if self.fit else None)
         self.measures = Measures(settings, data.source, data.target, hardware, clock, meter)
         self.fit_steps, self.reserve = 0, 0.0  # of each joint arm; and the seconds that must be left after the arms
 
@@ -177,12 +180,14 @@ class Run:
         source, aligned = self.data.source, name in ALIGNED
         diet = Diet(self.data.oracle if name == "oracle" and self.data.oracle else source)
         diet = replace(diet, aligned=aligned, guarded=aligned and self.guarded)
-        if name not in TRANSLATED:
+        if name not in TRANSLATED or not self.fit:
             return diet
         share = SOURCE_SHARE_OF_SCENES if source.labels.spatial else SOURCE_SHARE
         diet = replace(diet, source=source, source_share=share * aligned)
         if self.settings.joint:
             return replace(diet, joint=True)
+        if aligned and self.recipe.restyling:
+            return replace(diet, frozen=models.load_translator(self.out / "translator"))
         # The more labels the translator broke, the less the adapted arm leans on it.
         broken = 1 - (self.measures.found["survival"] or {"rate": 100})["rate"] / 100
         return replace(diet, images=self._sound, source_share=max(share, min(1, 2 * broken)) * aligned)

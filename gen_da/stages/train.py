@@ -9,7 +9,6 @@ from gen_da.errors import InputError
 from gen_da.job import check_out, claim
 from gen_da.progress import say
 from gen_da.report.board import announce
-from gen_da.restyle import Restyler
 from gen_da.settings import Settings
 from gen_da.stages.arm import Arm, Diet, sound
 from gen_da.stages.common import announce_length, announced, check_geometry, open_labelled, provenance
@@ -24,20 +23,19 @@ def train(settings: Settings, clock: Clock) -> None:
         )
     if settings.joint and settings.model:
         raise InputError("model= restyles with a frozen translator, and joint=true trains a new one. Give one of them.")
-    translator, card = models.load_translator(settings.model) if settings.model else (None, None)
+    frozen = models.load_translator(settings.model) if settings.model else None
+    card = frozen[1] if frozen else None
     source, target = open_labelled(settings, "source", settings.task.name, card.source_window if card else None), None
     if settings.target is not None:
         target = open_unlabelled(settings.target)
         announced(settings, "target", target)
-    restyler = None
-    if translator and card:
-        check_geometry(card.name, type(translator), source)
-        restyler = Restyler(hardware.place(translator), hardware, card.resolution)
+    if frozen:
+        check_geometry(frozen[1].name, type(frozen[0]), source)
     recipe = Recipe(settings, source, target, hardware, card)
     images, aligned = sound(source, "train") if settings.survival else source, bool(recipe.methods)
     arm = Arm(
         recipe,
-        Diet(images, restyler, settings.joint, aligned=aligned, guarded=aligned and bool(settings.fallback)),
+        Diet(images, frozen, settings.joint, aligned=aligned, guarded=aligned and bool(settings.fallback)),
         "train",
     )
     inputs = {

@@ -29,6 +29,7 @@ from gen_da.threads import THREADS, in_background
 from gen_da.translator import Translator
 
 JOURNAL = ".gen-da.scores"
+BOXES = "box_survival"
 Results = tuple[list[int], int, Tensor, list[dict[str, Any]]]  # indices, copy, images, and what is known of each
 
 
@@ -41,7 +42,7 @@ def translate(settings: Settings, clock: Clock) -> None:
     translation = Translation(settings, translator, card, source, out)
     made_by = translation.made_by(model)
     identity = {"command": "translate", "inputs": {"source": source.digest, "model": made_by["model"]}}
-    choices = {key: getattr(settings, key) for key in ("seed", "copies", "direction", "format", "survival")}
+    choices = {key: getattr(settings, key) for key in ("seed", "copies", "direction", "style", "format", "survival")}
     with claim(out, identity | choices) as job:
         if not job.finished:
             translation.run(made_by)
@@ -58,13 +59,19 @@ class Translation:
         reverse = settings.direction == "target_to_source"
         if reverse and not translator.two_way:
             raise InputError(f"direction={settings.direction} needs a two-way translator, which {card.name} is not.")
-        if settings.copies > 1 and not (translator.code_size or translator.field_channels):
-            raise InputError(f"copies={settings.copies} needs a one-to-many translator; {card.name} gives one result.")
+        style = translator.style_named(settings.style)
+        if reverse and style is not None:
+            raise InputError(f"style= is for the target's styles, and direction={settings.direction} leaves those.")
+        if settings.copies > 1 and not (translator.code_size - (style is not None) or translator.field_channels):
+            each = " for each style" * (style is not None)
+            raise InputError(
+                f"copies={settings.copies} needs a one-to-many translator; {card.name} gives one result{each}."
+            )
         check_geometry(card.name, type(translator), source)
         # bf16 holds about 8 bits, which would band a deeper image.
         hardware = Hardware.choose(settings.device, settings.precision or ("float32" if source.depth > 8 else None))
         self.restyler = Restyler(
-            hardware.place(translator), hardware, card.resolution, settings.seed, settings.tile, reverse
+            hardware.place(translator), hardware, card.resolution, settings.seed, settings.tile, reverse, style
         )
         self.mirror = self._mirror(out)
         self.judge = Judge(source) if settings.survival and source.labels.task else None
@@ -83,6 +90,7 @@ class Translation:
             "model": models.fingerprint(model, "translator"),
             "steps": self.card.steps,
             "direction": self.settings.direction,
+            **({"style": self.settings.style} if self.settings.style else {}),
             "seed": self.settings.seed,
             "source": self.source.digest,
         }
@@ -109,12 +117,14 @@ class Translation:
         names = [mirror.name(at, copy) for at in range(len(source)) for copy in copies]
         scores, found = {name: rows[name]["scores"] for name in names if rows[name]["scores"]}, None
         if self.judge:
-            verdicts = [Verdict(scores[name]["survival"], rows[name]["classes"]) for name in names]
+            verdicts = [
+                Verdict(scores[name]["survival"], rows[name]["classes"], scores[name].get(BOXES)) for name in names
+            ]
             found = summary(names, verdicts, source.labels.classes)
             say(f"translate: {found['rate']:.1f}% of the labels survived; the manifest has each image's score.")
         ranks.by_leader(lambda: mirror.finish(made_by, scores or None, found))
         journal.path.unlink(missing_ok=True)
-        for name in sorted(set(scores.get(names[0], ())) - {"survival"}):
+        for name in sorted(set(scores.get(names[0], ())) - {"survival", BOXES}):
             values = torch.tensor([image[name] for image in scores.values()])
             say(f"translate: {name} averages {values.mean():.3f} and reaches {values.max():.3f}; see the manifest.")
         say(f"translate: {total} images are in {self.out}.")
@@ -139,9 +149,12 @@ class Translation:
                     verdicts = self.judge(samples, results) if self.judge else []
                     rows = []
                     for row in range(len(batch)):
-                        scores = {name: round(float(values[row]), 5) for name, values in measured.items()}
-                        scores |= {"survival": verdicts[row].score} if verdicts else {}
-                        rows.append({"scores": scores, "classes": verdicts[row].classes if verdicts else {}})
+                        scores: dict[str, Any] = {name: round(float(each[row]), 5) for name, each in measured.items()}
+                        if verdicts:
+                            scores["survival"] = verdicts[row].score
+                        if verdicts and verdicts[row].boxes is not None:
+                            scores[BOXES] = verdicts[row].boxes
+                        rows.append({"scores": scores, "classes": verdicts[row].classes if verdicts else []})
                     yield batch, copy, results, rows
 
         def write(results: Results) -> dict[str, Any]:

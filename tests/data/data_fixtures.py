@@ -216,7 +216,7 @@ def coco(root):
     content = {
         "images": [{"id": n, "file_name": f"{n}.jpg", "width": WIDTH, "height": HEIGHT} for n in (4, 9)],
         "annotations": [
-            {"id": 1, "image_id": 4, "category_id": 90, "bbox": [2, 1.5, 4, 3], "keypoints": [3, 2, 2]},
+            {"id": 1, "image_id": 4, "category_id": 90, "bbox": [2, 1.5, 4, 3], "keypoints": [3, 2, 2], "iscrowd": "0"},
             {"id": 2, "image_id": 4, "category_id": 3, "bbox": [0, 0, 8, 6], "iscrowd": 1},
         ],
         "categories": [{"id": 90, "name": "bus"}, {"id": 3, "name": "car"}],

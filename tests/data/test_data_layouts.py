@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from data_fixtures import bands, class_names, levels, noise, put, tree
 
+from gen_da.boxes import vague
 from gen_da.data import open_images, open_set, open_unlabelled
 from gen_da.errors import InputError
 
@@ -154,7 +155,9 @@ def test_boxes(tmp_path, layout):
     images = open_set(layout(tmp_path))
     assert (images.labels.task, images.labels.classes) == ("detection", ("car", "bus"))
     assert images.names == ["4.jpg", "9.jpg"]
-    assert images[0].boxes.tolist() == [[2, 1.5, 6, 4.5, 1]]
+    crowds = [[0, 0, 8, 6, vague(0)]] * (layout is make.coco)
+    assert images[0].boxes.tolist() == [[2, 1.5, 6, 4.5, 1], *crowds]
+    assert list(images.labels.class_ids) == ([3, 90] if layout is make.coco else [0, 1])
     assert images[1].boxes.shape == (0, 5)
 
 

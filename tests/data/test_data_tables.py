@@ -48,6 +48,7 @@ def test_tables_as_people_save_them(table, text):
         ('file,mass\na 1.png,"1,234"\nsub/b.png,5\n', "'1,234' may be a fraction or thousands"),
         ("file;mass\na 1.png;1.234\nsub/b.png;5\n", "'1.234' may be a fraction or thousands"),
         ("file,label\na 1.png,Cat\nsub/b.png,cat\n", "'Cat' and sub/b.png has 'cat'"),
+        ("file,label\na 1.png,cat.\nsub/b.png,cat\n", "Spell them alike"),
         ("file,mass,age\na 1.png,n/a,1\nsub/b.png,5,2\n", "mass is 'n/a'"),
         ("file,colour,shape\na 1.png,red,box\nsub/b.png,red,box\n", "call the column of classes 'label'"),
         ("file,label\na 1.png,caf\xe9\n".encode("cp1252"), "not UTF-8"),

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gen_da.boxes import vague
 from gen_da.data.description import Description
 from gen_da.data.folders import Finder, is_absolute, is_image, relative
 from gen_da.data.layouts.masks import image_folder
@@ -73,7 +74,7 @@ def _listing(content: Any, file: Path, home: Request, whole: Path | None, labell
     for image in content["images"]:
         if (path := found[image["id"]]) and is_image(path.name):
             size = (int(image["height"]), int(image["width"])) if image.get("height") and image.get("width") else None
-            items[image["id"]] = Item(relative(path, folder), path, size=size)
+            items[image["id"]] = Item(relative(path, folder), path, size=size, key=image["id"])
         else:
             listing.problems.append(
                 (image["file_name"], f"{file}: there is no image '{image['file_name']}' in {base}.")
@@ -92,16 +93,17 @@ def _listing(content: Any, file: Path, home: Request, whole: Path | None, labell
                 break
         else:
             left, top, width, height = map(float, annotation["bbox"])
-            if not annotation.get("iscrowd"):
-                label = positions[annotation["category_id"]]
-                boxes[annotation["image_id"]].append([left, top, left + width, top + height, label])
+            label = positions[annotation["category_id"]]
+            label = vague(label) if float(annotation.get("iscrowd") or 0) else label
+            boxes[annotation["image_id"]].append([left, top, left + width, top + height, label])
     for key, item in items.items():
         item.boxes = np.array(boxes[key]).reshape(-1, 5)
-    names = [str(category["name"]) for category in categories]
+    names = [str(category["name"]).strip() for category in categories]
     names = [
         name if names.count(name) == 1 else f"{name} ({c['id']})" for name, c in zip(names, categories, strict=True)
     ]
     listing.task, listing.implied = "detection", Description(classes=names)
+    listing.class_ids = tuple(positions)
 
     def rewrite(path: Path, renamed: Renamed) -> None:
         new = {key: [relative(copy, base) for copy in renamed(image)] if image else [] for key, image in found.items()}

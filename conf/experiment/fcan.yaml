@@ -1,0 +1,2 @@
+translator: {name: gram}
+align: {name: [regions, adabn]}

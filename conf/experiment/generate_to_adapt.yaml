@@ -1,0 +1,2 @@
+translator: {name: null}
+align: {name: [generate]}

@@ -1,0 +1,4 @@
+translator: {name: graspgan}
+align:
+  name: [dann, adabn]
+  options: {adabn: {apart: true}}

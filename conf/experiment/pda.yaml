@@ -1,0 +1,2 @@
+translator: {name: cyclegan}
+align: {name: [progressive]}
