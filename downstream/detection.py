@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, interpolate, pad
+from torch.nn.functional import binary_cross_entropy_with_logits, interpolate, max_pool2d, pad
 from torchvision.models.detection.fcos import FCOSClassificationHead, FCOSRegressionHead
 from torchvision.ops import box_iou, sigmoid_focal_loss
 
@@ -81,7 +81,11 @@ def detections(output: Tensor, count: int) -> Tensor:
     """N x up to `count` x 6: corners, class and score, the surest first. A second box for an object scores 0."""
     rows = candidates(output)
     scores, classes = rows[..., 4:].max(2)
-    scores, cells = scores.topk(min(8 * count, rows.shape[1]))
+    # Peaks come first, or the many cells of a few large objects would leave no room for the others.
+    peaks = scores == max_pool2d(scores.unflatten(1, output.shape[2:]), 3, 1, 1).flatten(1)
+    cells = (scores + peaks).topk(min(8 * count, rows.shape[1])).indices
+    scores, order = scores.gather(1, cells).sort(descending=True, stable=True)
+    cells = cells.gather(1, order)
     corners, classes = rows[..., CORNERS].gather(1, cells[..., None].expand(-1, -1, 4)), classes.gather(1, cells)
     same = torch.stack([box_iou(boxes, boxes) > OVERLAP for boxes in corners]) & (
         classes[:, None] == classes[..., None]

@@ -45,6 +45,14 @@ def test_overlap_and_suppression_are_torchvisions():
     torch.testing.assert_close(found[found[:, 5] > 0, :4], rows[kept, :4])
 
 
+def test_a_large_object_does_not_crowd_out_a_faint_one():
+    output = torch.full((1, 6, 20, 20), -9.0)
+    output[0, :4], output[0, 4] = torch.tensor([0.0, 0, 60, 80])[:, None, None], 9
+    output[0, 5, :, :15] = 5 - torch.arange(300).view(20, 15) / 100
+    output[0, :, 3, 18] = torch.tensor([70.0, 10, 78, 18, 9, 0])
+    assert detections(output, 2)[0, :, 0].tolist() == [0, 70]
+
+
 def test_the_loss_of_one_cell():
     task, output = tiny_arm("", "detection").recipe.task, torch.zeros(1, 7, 2, 2)
     output[0, :4] = torch.tensor([0.0, 0, 4, 2])[:, None, None]
