@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.compiler import is_exporting
 
 from gen_da import plugins
 from gen_da.content import training_phases
@@ -62,7 +63,9 @@ class Mixture(Translator):
         chosen, result = noise.choice(len(self.parts)).view(-1, 1, 1, 1), torch.zeros((), device=image.device)
         for number, part in enumerate(self.parts):
             own = Noise(noise.code[:, 1 : 1 + part.code_size], noise.field[:, : part.field_channels])
-            result = torch.where(chosen == number, part(image, part.shaped(own)).float(), result)
+            # The ONNX exporter writes an invalid graph when several members clamp the very same tensor.
+            seen = image + 1e-9 * number if is_exporting() else image
+            result = torch.where(chosen == number, part(seen, part.shaped(own)).float(), result)
         return result
 
     def phases(self, workshop: Workshop) -> list[Phase]:

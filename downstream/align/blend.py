@@ -42,8 +42,10 @@ class Blended(Network):
         """With the middle one of the translator's styles, so that an image always gets the same answer."""
         context = self.translator.context
         seen = resize(with_channels(image, context.target_channels), context.size)
-        noise = self.translator.shaped(Noise(*(0 * part for part in self.translator.noise(seen))))
-        result = self.translator.eval().reverse(seen, noise._replace(code=noise.code + 0.5)).float().clamp(0, 1)
+        translator, blank = self.translator.eval(), torch.zeros_like(seen[:, :1])
+        code = blank[:, :, 0, 0].expand(-1, translator.code_size) + 0.5
+        noise = translator.shaped(Noise(code, blank.expand(-1, translator.field_channels, -1, -1)))
+        result = translator.reverse(seen, noise).float().clamp(0, 1)
         return with_channels(resize(result, image.shape[2:]), image.shape[1])
 
     def opinions(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
