@@ -12,10 +12,12 @@ from torch.nn.functional import pad
 
 from gen_da.engine.phase import Losses, Phase, Step
 from gen_da.joint import convolutions, evaluating
+from gen_da.nn.adversary import Adversary
+from gen_da.nn.critics import Critic, PatchCritic
 from gen_da.nn.pixels import with_channels
 from gen_da.restyle import Restyler
 from gen_da.sample import Sample
-from gen_da.settings import Options, Weight
+from gen_da.settings import Adversarial, Options, Weight
 from gen_da.task import Network, Reading, Task
 
 
@@ -42,6 +44,11 @@ class Student:
         assert self.restyler is not None
         results = replace(self.restyler, reverse=reverse).afresh(images, self.scale, styles)
         return self.restyler.hardware.images(with_channels(results, images.shape[1]))
+
+    def adversary(self, critic: Critic, channels: int | None = None) -> Adversary:
+        """An opponent for images of the training size, or for maps of that size with other `channels`."""
+        channels, size = channels or self.task.problem.channels, self.task.problem.view.size
+        return Adversary(PatchCritic(channels, critic, size, effort=1), Adversarial(), (self.batch, channels, *size))
 
     def read(self, batches: Sequence[Sample]) -> list[Reading]:
         """One pass, so that batch norm's running statistics are those that every part was normalised with."""

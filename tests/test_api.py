@@ -97,11 +97,17 @@ def test_an_exported_translator_takes_any_size(name, line, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("task", "shape"),
-    [("classification", (3, 2)), ("segmentation", (3, 2, 37, 51)), ("detection", (3, 130, 6)), ("gaze", (3, 2))],
+    ("task", "line", "shape"),
+    [
+        ("classification", "", (3, 2)),
+        ("classification", "align=blend", (3, 2)),
+        ("segmentation", "", (3, 2, 37, 51)),
+        ("detection", "", (3, 130, 6)),
+        ("gaze", "", (3, 2)),
+    ],
 )
-def test_an_exported_task_network_takes_any_size(task, shape, tmp_path):
-    arm = tiny_arm("align=blend" if task == "classification" else "", task)
+def test_an_exported_task_network_takes_any_size(task, line, shape, tmp_path):
+    arm = tiny_arm(line, task)
     models.save(tmp_path / "model", arm.card, arm.trainer.average)
     image = torch.rand(3, 3, 37, 51)
     (result,) = session(tmp_path / "model", tmp_path).run(None, {"image": image.numpy()})

@@ -9,13 +9,12 @@ from torch import Tensor, nn
 from gen_da.alignment import Alignment, Student, Weighted
 from gen_da.engine.phase import Losses, Phase, Step
 from gen_da.joint import evaluating
-from gen_da.nn.adversary import Adversary
-from gen_da.nn.critics import Critic, PatchCritic
+from gen_da.nn.critics import Critic
 from gen_da.nn.decoder import Decoder
 from gen_da.nn.losses import l1
 from gen_da.nn.pixels import resize
 from gen_da.sample import Sample
-from gen_da.settings import Adversarial, Count, Optimizer, Weight
+from gen_da.settings import Count, Optimizer, Weight
 from gen_da.task import Reading
 
 SIDES = ("source", "target")
@@ -40,10 +39,7 @@ class Latent(Alignment):
         self.level = max(0, sum(2**count <= settings.stride for count in doublings) - 1)
         shape = student.shapes[self.level][0], settings.width, doublings[self.level], channels
         self.decoders = nn.ModuleDict({side: Decoder(*shape) for side in SIDES})
-        critics = (PatchCritic(channels, settings.critic, self.size, effort=1) for _ in SIDES)
-        self.source, self.target = (
-            Adversary(one, Adversarial(), (student.batch, channels, *self.size)) for one in critics
-        )
+        self.source, self.target = (student.adversary(settings.critic) for _ in SIDES)
 
     @classmethod
     def objection(cls, student: Student) -> str | None:

@@ -5,10 +5,9 @@ from typing import Any
 
 from gen_da.alignment import Alignment, Student, Weighted
 from gen_da.engine.phase import Losses, Phase, Step
-from gen_da.nn.adversary import Adversary
-from gen_da.nn.critics import Critic, PatchCritic
+from gen_da.nn.critics import Critic
 from gen_da.sample import Sample
-from gen_da.settings import Adversarial, Optimizer
+from gen_da.settings import Optimizer
 from gen_da.task import Reading
 
 
@@ -20,9 +19,7 @@ class Output(Alignment):
 
     def __init__(self, settings: Any, student: Student) -> None:
         super().__init__(settings, student)
-        classes, size = student.task.outputs, student.task.problem.view.size
-        critic = PatchCritic(classes, settings.critic, size, effort=1)
-        self.adversary = Adversary(critic, Adversarial(), (student.batch, classes, *size))
+        self.adversary = student.adversary(settings.critic, student.task.outputs)
 
     @classmethod
     def objection(cls, student: Student) -> str | None:

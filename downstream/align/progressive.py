@@ -8,10 +8,9 @@ from torch import Tensor
 
 from gen_da.alignment import Student, Weighted
 from gen_da.engine.phase import Phase, Step
-from gen_da.nn.adversary import Adversary
-from gen_da.nn.critics import Critic, PatchCritic
+from gen_da.nn.critics import Critic
 from gen_da.sample import Sample
-from gen_da.settings import Adversarial, Optimizer, Start
+from gen_da.settings import Optimizer, Start
 
 from .dann import DANN
 
@@ -29,9 +28,7 @@ class Progressive(DANN):
 
     def __init__(self, settings: Any, student: Student) -> None:
         super().__init__(settings, student)
-        channels, size = student.task.problem.channels, student.task.problem.view.size
-        critic = PatchCritic(channels, settings.critic, size, effort=1)
-        self.adversary = Adversary(critic, Adversarial(), (student.batch, channels, *size))
+        self.adversary = student.adversary(settings.critic)
 
     @torch.no_grad()
     def likeness(self, images: Tensor) -> Tensor:
