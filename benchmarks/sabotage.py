@@ -1,5 +1,8 @@
 """Translations that break labels on purpose, and harmless ones. Each takes a batch, and gives images."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d
@@ -53,4 +56,15 @@ def blur(batch: Sample) -> Tensor:
     return avg_pool2d(batch.image, 3, 1, 1, count_include_pad=False)
 
 
-BREAKING, HARMLESS = (swap, shift, paste, one_image), (invert, tint, noise, blur)
+def paste_in_noise(batch: Sample) -> Tensor:
+    return noise(replace(batch, image=paste(batch)))
+
+
+def counted(change: Callable[[Sample], Tensor], batch: Sample) -> Tensor:
+    """Which images the change breaks or leaves as it claims: becoming one of its own class breaks none."""
+    if change is one_image:
+        return torch.arange(len(batch.image)) > 0 if batch.label is None else batch.label != batch.label[0]
+    return torch.ones(len(batch.image), dtype=torch.bool)
+
+
+BREAKING, HARMLESS = (swap, shift, paste, paste_in_noise, one_image), (invert, tint, noise, blur)

@@ -25,6 +25,7 @@ from sklearn.datasets import load_sample_images
 from torch.utils.flop_counter import FlopCounterMode
 
 import gen_da
+from gen_da import heap
 from gen_da.arguments import parse
 from gen_da.data import open_set, open_unlabelled
 from gen_da.engine.hardware import Hardware
@@ -47,11 +48,20 @@ def write_crops(folder: Path, count: int) -> Path:
     return folder
 
 
+def write_masks(images: Path) -> Path:
+    """Labels each pixel as dark or light, which gives the survival check something to judge."""
+    (masks := images.with_name("labels")).mkdir()
+    for path in images.iterdir():
+        Image.open(path).convert("L").point(lambda level: level // 128).save(masks / path.name)
+    return images.parent
+
+
 def paper_trainer(images: Path, precision: str | None):
     settings = parse("fit", [f"source={images}", f"target={images}", "out=unused", "experiment=cyclegan_paper"])
     return Fit(settings, open_set(images), open_unlabelled(images), Hardware.choose(precision=precision)).trainer
 
 
+@heap.kept()  # as every command does
 def our_step(images: Path, precision: str | None) -> float:
     trainer, times = paper_trainer(images, precision), []
     for index in range(STEPS + 1):
@@ -71,7 +81,9 @@ def per_image(translate: Callable[[Path, Path], object], warm_up: Path, images: 
     translate(warm_up, Path(tempfile.mkdtemp(dir=out.parent)))
     start = time.perf_counter()
     translate(images, Path(tempfile.mkdtemp(dir=out.parent)) if out.exists() else out)
-    return (time.perf_counter() - start) / len(list(images.iterdir()))
+    return (time.perf_counter() - start) / len(
+        list((images / "images" if (images / "labels").exists() else images).iterdir())
+    )
 
 
 def our_folder(model: Path, precision: str | None, *folders: Path) -> float:
@@ -120,6 +132,7 @@ def table(baseline: Path, precision: str | None, rounds: int) -> None:
         two, few, many = (write_crops(work / str(count), count) for count in (2, FEW, MANY))
         torch.manual_seed(0)
         torch.save(runpy.run_path(str(baseline))["Generator"]().state_dict(), weights := work / "net_G_A.pth")
+        labelled = write_masks(write_crops(work / "labelled" / "images", MANY))
         default = gen_da.fit(few, few, work / "default", steps=2)
         jobs = {
             "their step": partial(their_step, baseline),
@@ -127,6 +140,7 @@ def table(baseline: Path, precision: str | None, rounds: int) -> None:
             "their folder": partial(their_folder, baseline, weights, two, few, work / "theirs"),
             "our folder": partial(our_folder, weights, precision, two, few, work / "ours"),
             "our default": partial(our_folder, default, precision, two, many, work / "restyled"),
+            "our check": partial(our_folder, default, precision, two, labelled, work / "checked"),
         }
         results = [{name: apart(job) for name, job in jobs.items()} for _ in range(rounds)]
         pairs = zip(open_set(work / "theirs"), open_set(work / "ours"), strict=True)
@@ -138,6 +152,7 @@ def table(baseline: Path, precision: str | None, rounds: int) -> None:
         ("a step of `cyclegan_paper`", "their step", "our step"),
         ("an image, with the same weights", "their folder", "our folder"),
         ("an image, with the default translator", "their folder", "our default"),
+        ("the same, with masks and the survival check", "their folder", "our check"),
     ):
         times = f"{seconds[theirs]:.3g} | {seconds[ours]:.3g} | {seconds[theirs] / seconds[ours]:.1f}"
         print(f"| {work_name} | {times} | {memory[theirs]:.1f} and {memory[ours]:.1f} |")

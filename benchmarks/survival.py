@@ -29,7 +29,8 @@ if __name__ == "__main__":
         count = 50 if source.labels.spatial else 500
         # Where the set is large enough, these are not among the judge's own examples.
         judge, batch = Judge(source), stack([source[at] for at in spread(source, NEIGHBOURS + count)[-count:]])
-        flagged = [sum(verdict.score < HOLDS for verdict in judge(batch, change(batch))) for change in changes]
-        print(
-            f"| {name} | {len(batch.image)} | {' | '.join(f'{100 * one / len(batch.image):.0f}' for one in flagged)} |"
-        )
+        rates = []
+        for change in changes:
+            flagged = torch.tensor([verdict.score < HOLDS for verdict in judge(batch, change(batch))])
+            rates.append(f"{100 * flagged[sabotage.counted(change, batch)].float().mean():.0f}")
+        print(f"| {name} | {len(batch.image)} | {' | '.join(rates)} |")

@@ -16,7 +16,7 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.utils.data import Dataset
 
-from gen_da import models
+from gen_da import heap, models
 from gen_da.arguments import parse
 from gen_da.clock import Clock
 from gen_da.data import write_plain
@@ -58,7 +58,8 @@ def _stage(command: str, network: nn.Module | None = None, **values: Any) -> Any
             write_plain(images, values[key])
         settings = parse(command, list(_arguments(values)))
         settings = replace(settings, network=network, command=None if written or network else settings.command)
-        return getattr(import_module(f"gen_da.stages.{command}"), command)(settings, Clock(settings.budget_seconds))
+        with heap.kept():
+            return getattr(import_module(f"gen_da.stages.{command}"), command)(settings, Clock(settings.budget_seconds))
 
 
 def run(source: Images, target: Images, out: Place, *, network: nn.Module | None = None, **settings: Any) -> Report:

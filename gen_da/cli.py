@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
 
-from gen_da import plugins
+from gen_da import heap, plugins
 from gen_da.arguments import parse, swept
 from gen_da.clock import Clock, now
 from gen_da.commands import COMMANDS, SETTINGS
@@ -62,7 +62,7 @@ def _execute(arguments: Sequence[str]) -> None:
         plain = [argument for argument in rest if argument not in MULTIRUN]
         jobs = [parse(name, job) for job in (swept(name, plain) if len(plain) < len(rest) else [plain])]
         stage = getattr(import_module(f"gen_da.stages.{name}"), name)
-        with import_module("gen_da.ranks").joined():  # not imported above, since that takes torch
+        with import_module("gen_da.ranks").joined(), heap.kept():  # not imported above, since that takes torch
             for settings in jobs:
                 if len(jobs) > 1:
                     print(settings.command, file=sys.stderr)

@@ -113,7 +113,7 @@ def test_an_epoch_shows_each_image_once():
     assert not torch.equal(*epochs)
 
 
-@pytest.mark.parametrize("shape", [(16, 40), (40, 16)])
+@pytest.mark.parametrize("shape", [(16, 40), (40, 16), (16, 28)])
 def test_muon_keeps_the_directions_of_a_gradient_and_evens_out_their_sizes(shape):
     matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
     left, _, right = torch.linalg.svd(matrix, full_matrices=False)

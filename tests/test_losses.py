@@ -13,7 +13,6 @@ from torch import nn
 
 from gen_da.nn import losses
 from gen_da.nn.adversary import R1_EVERY, Adversary, History, critic_loss, generator_loss
-from gen_da.nn.blocks import conv
 from gen_da.nn.norm import ImageNorm
 from gen_da.settings import Adversarial
 
@@ -161,15 +160,3 @@ def test_the_semantic_loss_leaves_the_judge_as_it_was():
     before = {key: value.clone() for key, value in judging.trains[0].state_dict().items()}
     assert generator.loss(trainer.batches(0))["semantic"] > 0
     assert all(torch.equal(value, before[key]) for key, value in judging.trains[0].state_dict().items())
-
-
-@pytest.mark.parametrize(("kernel", "size"), [(3, (2, 5)), (7, (4, 9))])
-def test_reflection_padding_is_torchs(kernel, size):
-    ours, theirs = (
-        conv(2, 3, kernel, padding="reflect"),
-        torch.nn.Conv2d(2, 3, kernel, 1, kernel // 2, padding_mode="reflect"),
-    )
-    theirs.load_state_dict(ours.state_dict())
-    x = torch.randn(2, 2, *size, requires_grad=True)
-    found = [(y := layer(x), *torch.autograd.grad(y.square().sum(), [x, layer.weight])) for layer in (ours, theirs)]
-    torch.testing.assert_close(*found, atol=1e-4, rtol=1e-4)

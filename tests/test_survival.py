@@ -25,7 +25,8 @@ def judged(name):
 def test_broken_labels_are_found_and_sound_ones_pass(name, change):
     torch.manual_seed(0)
     judge, batch = judged(name)
-    flagged = torch.tensor([verdict.score < HOLDS for verdict in judge(batch, change(batch))]).float().mean()
+    flagged = torch.tensor([verdict.score < HOLDS for verdict in judge(batch, change(batch))])
+    flagged = flagged[sabotage.counted(change, batch)].float().mean()
     assert flagged >= 0.9 if change in sabotage.BREAKING else flagged <= 0.03
 
 

@@ -19,9 +19,18 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     x = matrix.mT if tall else matrix
     x = x / (x.norm() + 1e-7)
     a, b, c = NEWTON_SCHULZ
-    for _ in range(ROUNDS):
+    if x.dtype == torch.float32 and x.shape[1] > 2 * len(x):
+        # The same rounds on the small Gram matrix alone, for which bf16 is too coarse.
         gram = x @ x.mT
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+        total = identity = torch.eye(len(x), device=x.device)
+        for left in reversed(range(ROUNDS)):
+            factor = torch.addmm(a * identity + b * gram, gram, gram, alpha=c)
+            total, gram = factor if total is identity else factor @ total, factor @ gram @ factor if left else gram
+        x = total @ x
+    else:
+        for _ in range(ROUNDS):
+            gram = x @ x.mT
+            x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x.mT if tall else x
 
 

@@ -12,6 +12,7 @@ from gen_da.boxes import areas, spans
 from gen_da.data import ImageSet, spread
 from gen_da.engine.view import shrunk
 from gen_da.metrics.edges import CELL, Edges, damage
+from gen_da.metrics.stray import stray
 from gen_da.nn.pixels import resize, with_channels
 from gen_da.sample import IGNORE, Sample
 
@@ -38,6 +39,46 @@ class Verdict(NamedTuple):
     boxes: list[float] | None = None  # the score of each
 
 
+class Harms:
+    """The damage to a batch's edges, in any region, as multiples of what a label bears."""
+
+    def __init__(self, before: Tensor, after: Tensor, excused: float) -> None:
+        self.size = size = shrunk(after.shape[2], after.shape[3], SIDE)
+        self.scale, self.side = size[0] / after.shape[2], (size[0] * size[1]) ** 0.5
+        self.found = damage(Edges(resize(before, size)), Edges(resize(after, size)))
+        self.cells, self.tolerated = self.found.edges.shape[2:], FOREIGN + excused * self.found.clutter
+
+    def within(self, regions: Tensor, least: Tensor | None = None) -> Tensor:
+        """Lost, moved and foreign. `least` keeps a nearly blank region from being judged by its few specks."""
+        found, span = self.found, min(max(4, round(self.side / 4 / CELL)), 2 * min(self.cells) - 1)
+        edges, lost, moved = ((part * regions).sum((2, 3)) * CELL**2 for part in (found.edges, found.lost, found.moved))
+        # An object's edges lie close together, and a texture's do not.
+        foreign = avg_pool2d(found.foreign * regions, span, 1, span // 2).amax((2, 3)) * span * CELL
+        edges = edges + (self.side / 2 if least is None else least)
+        return torch.stack([lost / edges / LOST, moved / edges / MOVED, foreign / self.tolerated])
+
+    def of_boxes(self, corners: Tensor) -> Tensor:
+        each = []
+        for part in pad(corners * self.scale, (0, 0, 0, 1)).split(BOXES_AT_ONCE, 1):
+            rows, columns = spans(part + torch.tensor([-1, -1, 1, 1]), self.cells[0], self.cells[1], CELL)
+            each.append(self.within(rows[..., None] & columns[..., None, :], 2 + areas(part).sqrt() / 2).amax(0))
+        return torch.cat(each, 1)[:, :-1]
+
+    def of_classes(self, masks: Tensor) -> list[list[tuple[int, bool]]]:
+        """For each image, its classes and whether they survived."""
+        masks = interpolate(masks[:, None], self.size, mode="nearest-exact")
+        shown: list[list[tuple[int, bool]]] = [[] for _ in masks]
+        for kind in masks[masks != IGNORE].unique().tolist():
+            region = adaptive_max_pool2d((masks == kind).float(), self.cells)
+            for row, there, worst in zip(shown, region.flatten(1).any(1), self.within(region).amax(0), strict=True):
+                row += [(kind, bool(worst <= 1))] if there else []
+        return shown
+
+
+def _scores(harm: Tensor) -> list:
+    return (1 / (1 + harm.square())).tolist()
+
+
 class Judge:
     """A label holds when the source's edges are still in place and none were added.
 
@@ -58,55 +99,28 @@ class Judge:
 
     @torch.no_grad()
     def __call__(self, batch: Sample, translated: Tensor) -> list[Verdict]:
-        size = shrunk(translated.shape[2], translated.shape[3], SIDE)
         before = with_channels(batch.image, min(batch.image.shape[1], translated.shape[1]))
-        found = damage(Edges(resize(before, size)), Edges(resize(translated, size)))
-        excused = EXCUSED if batch.label is None else EXCUSED_WITH_A_CLASS
-        side = (size[0] * size[1]) ** 0.5
-        span = min(max(4, round(side / 4 / CELL)), 2 * min(found.edges.shape[2:]) - 1)  # in cells
-
-        def harms(within: Tensor, least: Tensor | float = side / 2) -> Tensor:
-            """Lost, moved and foreign, each over its limit, in each of the regions that `within` marks."""
-            edges, lost, moved = (
-                (part * within).sum((2, 3)) * CELL**2 for part in (found.edges, found.lost, found.moved)
-            )
-            # An object's edges lie close together, and a texture's do not.
-            foreign = avg_pool2d(found.foreign * within, span, 1, span // 2).amax((2, 3)) * span * CELL
-            edges = edges + least  # so that a nearly blank region is not judged by its few specks
-            return torch.stack(
-                [lost / edges / LOST, moved / edges / MOVED, foreign / (FOREIGN + excused * found.clutter)]
-            )
-
-        lost, moved, foreign = harms(torch.ones(()))[..., 0]
+        harms, names = (
+            Harms(before, translated, EXCUSED if batch.label is None else EXCUSED_WITH_A_CLASS),
+            self.labels.classes,
+        )
+        lost, moved, foreign = harms.within(torch.ones(()))[..., 0]
         harm = torch.maximum(lost, moved)
         if self.neighbours is not None and batch.label is not None:
             harm = self._as_a_class(before, translated, batch.label, lost)
-        scores = (1 / (1 + torch.maximum(harm, foreign).square())).tolist()
-        names = self.labels.classes
+        scores = _scores(harm.maximum(foreign).maximum(stray(before, translated)))
         if batch.boxes is not None:
-            each = []
-            for part in pad(batch.boxes[..., :4] * (size[0] / translated.shape[2]), (0, 0, 0, 1)).split(
-                BOXES_AT_ONCE, 1
-            ):
-                rows, columns = spans(
-                    part + torch.tensor([-1, -1, 1, 1]), found.edges.shape[2], found.edges.shape[3], CELL
-                )
-                each.append(harms(rows[..., None] & columns[..., None, :], 2 + areas(part).sqrt() / 2).amax(0))
-            boxes = (1 / (1 + torch.cat(each, 1)[:, :-1].square())).tolist()
+            boxes = _scores(harms.of_boxes(batch.boxes[..., :4]))
             return [_boxed(*image, names) for image in zip(scores, boxes, batch.boxes[..., 4].tolist(), strict=True)]
+        shown: list[list[tuple[int, bool]]] = [[] for _ in scores]
         if batch.mask is not None:
-            mask = interpolate(batch.mask[:, None], size, mode="nearest-exact")
-            kinds = [kind for kind in mask.unique().tolist() if kind != IGNORE]
-            shown: list[list[tuple[str, bool]]] = [[] for _ in scores]
-            for kind in kinds:
-                within = adaptive_max_pool2d((mask == kind).float(), found.edges.shape[-2:])
-                for row, there, worst in zip(shown, within.flatten(1).any(1), harms(within).amax(0), strict=True):
-                    row += [(names[kind], bool(worst <= 1))] if there else []
+            shown = harms.of_classes(batch.mask)
         elif batch.label is not None:
-            shown = [[(names[kind], score >= HOLDS)] for kind, score in zip(batch.label.tolist(), scores, strict=True)]
-        else:
-            shown = [[] for _ in scores]
-        return [Verdict(round(score, 3), classes) for score, classes in zip(scores, shown, strict=True)]
+            shown = [[(kind, score >= HOLDS)] for kind, score in zip(batch.label.tolist(), scores, strict=True)]
+        return [
+            Verdict(round(score, 3), [(names[kind], holds) for kind, holds in kinds])
+            for score, kinds in zip(scores, shown, strict=True)
+        ]
 
     def _as_a_class(self, before: Tensor, after: Tensor, label: Tensor, lost: Tensor) -> Tensor:
         assert self.neighbours is not None

@@ -14,6 +14,7 @@ from gen_da.clock import off_the_clock
 from gen_da.engine.checkpoints import read_tensors
 from gen_da.errors import InputError, unknown
 from gen_da.nn.blocks import Residual, activated, conv
+from gen_da.nn.convolution import quicken
 from gen_da.nn.pixels import padded, resize, with_channels
 
 
@@ -84,6 +85,7 @@ class Timm(nn.Module):
         self.fixed_size = _fixed_size(name, size)
         arguments |= {"img_size": self.fixed_size} if self.fixed_size else {}
         self.model = timm_model(name, pretrained=pretrained, weights=weights, key=key, **arguments)
+        quicken(self.model)
         config = self.model.pretrained_cfg
         self.register_buffer("mean", torch.tensor(config["mean"]).view(1, -1, 1, 1))
         self.register_buffer("deviation", torch.tensor(config["std"]).view(1, -1, 1, 1))

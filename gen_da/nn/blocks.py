@@ -5,8 +5,8 @@ from typing import Literal
 
 from torch import Tensor, nn
 
+from gen_da.nn.convolution import Conv
 from gen_da.nn.norm import ImageNorm
-from gen_da.nn.reflection import ReflectingConv
 
 Padding = Literal["zeros", "reflect", "replicate"]
 Norm = Callable[[int], nn.Module]
@@ -18,8 +18,7 @@ def instance_norm(width: int) -> nn.Module:
 
 def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, padding: Padding = "zeros") -> nn.Conv2d:
     """A convolution whose output is the input's size divided by the stride."""
-    kind = ReflectingConv if padding == "reflect" and kernel > 1 else nn.Conv2d
-    return kind(inputs, outputs, kernel, stride, (kernel - 1) // 2, padding_mode=padding)
+    return Conv(inputs, outputs, kernel, stride, (kernel - 1) // 2, padding_mode=padding)
 
 
 def activated(layer: nn.Conv2d | nn.ConvTranspose2d, norm: Norm = instance_norm) -> nn.Sequential:

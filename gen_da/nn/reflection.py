@@ -3,9 +3,7 @@
 from typing import Any
 
 import torch
-from torch import Tensor, nn
-from torch.compiler import is_exporting
-from torch.nn.functional import conv2d
+from torch import Tensor
 
 
 class Reflection(torch.autograd.Function):
@@ -34,11 +32,3 @@ class Reflection(torch.autograd.Function):
             )
             gradient = gradient.narrow(axis, margin, side - 2 * margin)
         return gradient, None
-
-
-class ReflectingConv(nn.Conv2d):
-    def forward(self, x: Tensor) -> Tensor:
-        margin = self.kernel_size[0] // 2
-        if is_exporting() or not x.is_cpu or min(x.shape[2:]) <= margin:
-            return super().forward(x)
-        return conv2d(Reflection.apply(x, margin), self.weight, self.bias, self.stride)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from gen_da.nn.blocks import Padding, Residual, activated, conv, instance_norm, normal_weights
+from gen_da.nn.convolution import Doubling
 from gen_da.nn.pixels import SMALL, padded, paint, signed
 from gen_da.settings import Count, Options, Share, Whole
 
@@ -45,7 +46,7 @@ class ResnetGenerator(nn.Module):
 
         def doubled(outer: int) -> nn.Module:
             if shape.upsampling == "transposed":
-                return activated(nn.ConvTranspose2d(2 * outer, outer, 3, 2, 1, 1), norm)
+                return activated(Doubling(2 * outer, outer), norm)
             return nn.Sequential(
                 nn.Upsample(scale_factor=2), activated(conv(2 * outer, outer, padding=shape.padding), norm)
             )
