@@ -59,7 +59,7 @@ class Restyler:
         drawn = [
             self.translator.noise(small[:1], torch.Generator().manual_seed(derive(self.seed, *key))) for key in keys
         ]
-        noise = Noise(*(torch.cat(part)[filled].to(small.device) for part in zip(*drawn, strict=True)))
+        noise = Noise(*(self.hardware.sent(torch.cat(part)[filled]) for part in zip(*drawn, strict=True)))
         noise = self.translator.asking(noise, self.style)
         batch = self.hardware.images(small[filled]) if len(filled) > count else small
         with self.hardware.autocast():

@@ -5,6 +5,7 @@ import torch
 from tiny import CPU, settings_for, tiny_fit
 
 from gen_da.data import from_samples, unlabelled
+from gen_da.metrics.style import levels
 from gen_da.sample import LabelSpace, Sample
 from gen_da.stages.fit import Fit
 
@@ -48,3 +49,11 @@ def test_whatever_its_weights_a_drawings_pixel_reaches_two_pixels_evenly_and_no_
 
 def test_the_sources_labels_steer_it_on_scenes():
     assert tiny_fit("structgan", task="segmentation").trainer.step(0, 10)["generator/semantic"] > 0
+
+
+@pytest.mark.parametrize(("ink", "ground"), [(1.0, 0.0), (0.2, 0.9)])
+def test_a_drawings_levels_do_not_depend_on_how_much_ink_it_has(ink, ground):
+    drawings = torch.full((2, 1, 16, 16), ground)
+    drawings[0, :, :1], drawings[1, :, :6] = ink, ink
+    wanted = torch.tensor([min(ink, ground), ground, max(ink, ground)])
+    torch.testing.assert_close(levels(drawings), wanted.expand(2, 3))

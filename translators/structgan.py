@@ -17,7 +17,7 @@ from torch.nn.functional import avg_pool2d, cosine_similarity, interpolate, leak
 
 from gen_da.engine.phase import Losses, Phase, Step
 from gen_da.metrics.edges import Edges, noise_level
-from gen_da.metrics.style import looks, sliced_distance
+from gen_da.metrics.style import levels, looks, sliced_distance
 from gen_da.nn.blocks import conv
 from gen_da.nn.losses import correlation
 from gen_da.nn.pixels import padded, signed, softened, with_channels
@@ -108,6 +108,7 @@ class StructGAN(Translator):
         looks: Weight
         correlation: Weight
         likeness: Share
+        levels: Weight = 0.0  # in place of `looks`: the distance between the tones of ink and ground
 
     appetite = 0.6
     code_size, field_channels = 16, 3
@@ -153,11 +154,11 @@ class StructGAN(Translator):
             share = (target_skews * side < 0).float().mean()
             self.negatives.fill_(share.round() if min(share, 1 - share) < 0.1 else share)
         if self.settings.exemplar and not self.negatives:
-            levels, usual = np.linspace(0, 1, KNOTS), tones.mean(0).numpy()
+            knots, usual = np.linspace(0, 1, KNOTS), tones.mean(0).numpy()
             for curves, wanted in zip(self.curves, target_tones.numpy(), strict=True):
                 for curve, ours, theirs in zip(curves, usual, wanted, strict=True):
                     # Past the source's range the change stays as it is at the end of it.
-                    curve += self.settings.exemplar * torch.from_numpy(np.interp(levels, ours, theirs - ours))
+                    curve += self.settings.exemplar * torch.from_numpy(np.interp(knots, ours, theirs - ours))
 
     def _curved(self, image: Tensor, noise: Noise) -> Tensor:
         curves = self.curves[Noise(noise.code[:, -1:], noise.field).choice(REFERENCES)]
@@ -215,9 +216,11 @@ class StructGAN(Translator):
             step.translated = result.clamp(0, 1) + 0.05 * (result - result.detach())
             losses = {
                 "adversarial": adversary.fool(step.translated),
-                "looks": settings.looks * sliced_distance(looks(step.translated), looks(step.target)),
                 "overshoot": 3 * relu((result - 0.5).abs() - 0.5 - OVERSHOOT).mean(),
             }
+            for name, rows in (("looks", looks), ("levels", levels)):
+                if weight := getattr(settings, name):
+                    losses[name] = weight * sliced_distance(rows(step.translated), rows(step.target))
             if settings.correlation:
                 losses["correlation"] = settings.correlation * correlation(image, step.translated)
             if settings.likeness:

@@ -21,9 +21,18 @@ when:
     toning: 0.25
     correction: 0
     correlation: 0
-    likeness: 0.3
+    likeness: 0.45
     critic: {kind: plain}
     adversarial: {r1: 0.1}
     content: {semantic: 0} # nothing that it can do to a drawing depends on the class
-  # All that a texture could do here is wipe out strokes.
-  drawn_target: {spread: 0.2, texture: 0, patches: 0, toning: 0.1, likeness: 0.9, critic: {kind: spectral}, adversarial: {r1: 0}}
+  # A texture could only wipe out strokes here. Where the amount of ink differs, a critic and `looks` ask for grey ink or ground.
+  drawn_target:
+    spread: 0.2
+    texture: 0
+    patches: 0
+    toning: 0.1
+    likeness: 0.9
+    looks: 0
+    levels: 20
+    critic: {kind: spectral}
+    adversarial: {weight: 0.05, r1: 0}

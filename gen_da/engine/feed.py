@@ -64,8 +64,7 @@ class Feed:
 
     def __call__(self, step: int) -> Sample:
         if self._stacked is not None:
-            chosen = torch.tensor([self._index(position) for position in self._positions(step)])
-            chosen = chosen.to(self.hardware.device, non_blocking=self.hardware.gpu)
+            chosen = self.hardware.sent(torch.tensor([self._index(position) for position in self._positions(step)]))
             batch = self._stacked.map(lambda values: values[chosen])
         elif self._frames:
             batch = stack([self._draw(position) for position in self._positions(step)])
@@ -74,7 +73,7 @@ class Feed:
                 later: self._ahead.get(later) or [self._pool.submit(self._draw, at) for at in self._positions(later)]
                 for later in range(step, step + STEPS_AHEAD + 1)
             }
-            batch = stack([future.result() for future in self._ahead.pop(step)]).to(self.hardware.device)
+            batch = stack([future.result() for future in self._ahead.pop(step)]).map(self.hardware.sent)
         return replace(batch, image=self.hardware.images(with_channels(batch.image, self.channels)))
 
     @property

@@ -56,8 +56,13 @@ class Hardware:
     def place(self, module: M) -> M:
         return module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
+    def sent(self, values: Tensor) -> Tensor:
+        """On the device. From pinned memory the copy does not wait for the work that is queued there."""
+        pinned = values.contiguous().pin_memory() if self.gpu and values.is_cpu else values
+        return pinned.to(self.device, non_blocking=self.gpu)
+
     def images(self, batch: Tensor) -> Tensor:
-        return batch.to(self.device, non_blocking=self.gpu).contiguous(memory_format=torch.channels_last)
+        return self.sent(batch).contiguous(memory_format=torch.channels_last)
 
     def seed(self, seed: int) -> None:
         torch.default_generator.manual_seed(seed)

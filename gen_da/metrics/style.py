@@ -22,6 +22,16 @@ def looks(images: Tensor) -> Tensor:
     return torch.cat([brightness, 2 * (images.mean((2, 3)) - brightness), (torch.cat(spreads, 1) + 0.02).log() / 5], 1)
 
 
+def levels(images: Tensor) -> Tensor:
+    """A row for each drawing: the tones of its ink and its ground, however much of it each covers."""
+    ordered = images.float().flatten(2).sort().values
+    darkest, dark, middle, light, lightest = (
+        ordered[..., round(share * (ordered.shape[2] - 1))] for share in (0.01, 0.2, 0.5, 0.8, 0.99)
+    )
+    ground = dark.where(middle - dark < light - middle, light)
+    return torch.cat([darkest, ground, lightest], 1)
+
+
 def sliced_distance(first: Tensor, second: Tensor) -> Tensor:
     """The Wasserstein distance between two equally long lists of rows, averaged over random directions."""
     directions = torch.randn(first.shape[1], PROJECTIONS, device=first.device)
