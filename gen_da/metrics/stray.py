@@ -11,7 +11,7 @@ SIDE = 32
 PART = 0.45  # of each side
 ROUNDS = 4
 GRAIN = 0.02  # errors below this are not told apart
-ALONE = 4.5  # times the error of the rest
+ALONE = 5.5  # times the error of the rest
 PLAIN = 0.6  # times the image's contrast
 
 
