@@ -18,8 +18,8 @@ from gen_da.translator import Translator
 RULE = "which was best by realism and label survival together"
 FILE = "best.safetensors"
 PIXELS = 2**18  # that each checkpoint is tried on
-HEAD_START = 0.5  # the measure misses fine texture, which comes late, so the first step counts as this much worse
-BROKEN = 5  # each 1% of broken labels counts as this many % more distance
+HEAD_START = 2  # the measure is noisy and misses fine texture, which comes late, so step 0 counts this much worse
+BROKEN = 10  # each 1% of broken labels counts as this many % more distance
 
 
 class Chooser:
