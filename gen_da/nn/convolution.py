@@ -73,7 +73,7 @@ def _by_columns(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """Each column of the kernel gives channels of its own, which are then shifted and summed."""
     side = weight.shape[3]
     columns = weight.permute(3, 0, 1, 2).flatten(0, 1)[..., None].contiguous(memory_format=torch.channels_last)
-    # Eight columns fill the registers better than seven.
+    # The channels are filled up to whole vector registers.
     parts = conv2d(x, pad(columns, (0, 0, 0, 0, 0, 0, 0, -len(columns) % 8))).float().split(len(weight), 1)
     total = torch.stack([parts[at][..., at : at + x.shape[3] - side + 1] for at in range(side)]).sum(0)
     return (total if bias is None else total + bias[:, None, None]).contiguous(memory_format=torch.channels_last)
