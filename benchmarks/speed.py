@@ -81,9 +81,7 @@ def per_image(translate: Callable[[Path, Path], object], warm_up: Path, images: 
     translate(warm_up, Path(tempfile.mkdtemp(dir=out.parent)))
     start = time.perf_counter()
     translate(images, Path(tempfile.mkdtemp(dir=out.parent)) if out.exists() else out)
-    return (time.perf_counter() - start) / len(
-        list((images / "images" if (images / "labels").exists() else images).iterdir())
-    )
+    return (time.perf_counter() - start) / len(open_set(images))
 
 
 def our_folder(model: Path, precision: str | None, *folders: Path) -> float:

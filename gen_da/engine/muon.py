@@ -25,7 +25,9 @@ def orthogonalised(matrix: Tensor) -> Tensor:
         total = identity = torch.eye(len(x), device=x.device)
         for left in reversed(range(ROUNDS)):
             factor = torch.addmm(a * identity + b * gram, gram, gram, alpha=c)
-            total, gram = factor if total is identity else factor @ total, factor @ gram @ factor if left else gram
+            total = factor if total is identity else factor @ total
+            if left:
+                gram = factor @ gram @ factor
         x = total @ x
     else:
         for _ in range(ROUNDS):

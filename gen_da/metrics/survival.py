@@ -100,10 +100,8 @@ class Judge:
     @torch.no_grad()
     def __call__(self, batch: Sample, translated: Tensor) -> list[Verdict]:
         before = with_channels(batch.image, min(batch.image.shape[1], translated.shape[1]))
-        harms, names = (
-            Harms(before, translated, EXCUSED if batch.label is None else EXCUSED_WITH_A_CLASS),
-            self.labels.classes,
-        )
+        harms = Harms(before, translated, EXCUSED if batch.label is None else EXCUSED_WITH_A_CLASS)
+        names = self.labels.classes
         lost, moved, foreign = harms.within(torch.ones(()))[..., 0]
         harm = torch.maximum(lost, moved)
         if self.neighbours is not None and batch.label is not None:

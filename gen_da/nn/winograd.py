@@ -16,7 +16,7 @@ from torch.nn.functional import pad
 from torch.nn.grad import conv2d_input, conv2d_weight
 
 OUT, IN = 4, 6  # the sides of a tile
-POINTS = (0, 1, -1, 0.5, -2)  # where the polynomials are evaluated, beside infinity. These lose least to rounding
+POINTS = (0, 1, -1, 0.5, -2)  # where the polynomials are evaluated, beside infinity
 
 _scratch = threading.local()
 
