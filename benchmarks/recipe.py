@@ -17,6 +17,11 @@ from pairs import Pairs
 import gen_da
 
 
+def step_counts(run: Path) -> dict[str, int]:
+    config = yaml.safe_load((run / "config.yaml").read_text())
+    return {f"{stage}.steps": config[stage]["steps"] for stage in ("fit", "train")}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     for name in ("data", "work", "pair"):
@@ -24,6 +29,7 @@ def main() -> None:
     parser.add_argument("--budget", required=True)
     parser.add_argument("--seeds", default="0")
     parser.add_argument("--arms", default="", help="besides adapted")
+    parser.add_argument("--steps-of", metavar="SEED", help="give other seeds the step counts of this finished one")
     args, changes = parser.parse_known_args()
     source, target, test = getattr(Pairs(args.data, args.work), args.pair)()
     folder = args.work / "-".join([args.pair, "recipe", args.budget, *changes])
@@ -32,8 +38,9 @@ def main() -> None:
         shared |= dict(change.split("=", 1) for change in changes)
         first = folder / f"adapted-{seed}"
         if not (first / "report.json").exists():
-            gen_da.run(**shared, arms="adapted", budget=args.budget, out=first)
-        steps = yaml.safe_load((first / "config.yaml").read_text())["train"]["steps"]
+            length = step_counts(folder / f"adapted-{args.steps_of}") if args.steps_of else {"budget": args.budget}
+            gen_da.run(**shared, **length, arms="adapted", out=first)
+        steps = step_counts(first)["train.steps"]
         for arm in filter(None, args.arms.split(",")):
             out = folder / f"{arm}-{seed}"
             if arm == "translated":  # the same set, and so no second fit

@@ -123,8 +123,8 @@ class Translator(nn.Module):
     two_way: ClassVar[bool] = False  # whether `reverse` works
     keeps_geometry: ClassVar[bool] = True  # whether masks and boxes still fit the result
     needs_labels: ClassVar[bool] = False
-    appetite: ClassVar[float] = 3.5  # the time that a run gives it, for each unit that a plain arm gets
 
+    appetite = 3.5  # the time that a run gives it, for each unit that a plain arm gets
     code_size = 0  # the noise that `forward` takes; with none, an image has one restyling
     field_channels = 0
     reach: int | None = None  # how many pixels away an input can affect an output; None rules out tiling

@@ -5,7 +5,7 @@ import torch
 from tiny import CPU, settings_for, tiny_fit
 
 from gen_da.data import from_samples, unlabelled
-from gen_da.metrics.style import levels
+from gen_da.metrics.style import RunningDistance, levels
 from gen_da.sample import LabelSpace, Sample
 from gen_da.stages.fit import Fit
 
@@ -45,6 +45,30 @@ def test_whatever_its_weights_a_drawings_pixel_reaches_two_pixels_evenly_and_no_
     change = (translator(dotted, noise) - translator(image, noise))[0, 0]
     assert change.abs().sum() == pytest.approx(change[8:13, 8:13].abs().sum()) and change[10, 10] > 0.1
     torch.testing.assert_close(change, change.flip(0, 1))
+
+
+def test_on_scenes_it_starts_from_the_targets_tones_but_not_from_a_blank_images():
+    ramp = torch.linspace(0, 1, 200).expand(3, 140, 200)
+    source = from_samples([Sample(ramp, mask=(ramp[0] > 0.5).byte())] * 4, LabelSpace("segmentation", ("a", "b")))
+    target = from_samples([Sample(ramp**3 / 2)] * 3 + [Sample(torch.ones_like(ramp))], LabelSpace())
+    settings = settings_for("translator.spread=0")
+    results = Fit(settings, source, unlabelled(target), CPU).trainer.average.restyle(ramp.expand(24, -1, -1, -1))
+    assert (results - ramp**3 / 2).abs().mean((1, 2, 3)).max() < 0.06
+
+
+def test_with_a_memory_small_batches_learn_the_targets_whole_spread():
+    def learned(memory):
+        torch.manual_seed(0)
+        distance, spread = RunningDistance(memory, 3), torch.tensor(0.5, requires_grad=True)
+        optimizer = torch.optim.Adam([spread], 0.005)
+        for _ in range(600):
+            optimizer.zero_grad()
+            distance(spread * torch.randn(2, 3), torch.randn(2, 3)).backward()
+            optimizer.step()
+        return spread.item()
+
+    assert learned(0) < 0.6
+    assert learned(60) == pytest.approx(1, abs=0.15)
 
 
 def test_the_sources_labels_steer_it_on_scenes():

@@ -17,7 +17,7 @@ from torch.nn.functional import avg_pool2d, cosine_similarity, interpolate, leak
 
 from gen_da.engine.phase import Losses, Phase, Step
 from gen_da.metrics.edges import Edges, noise_level
-from gen_da.metrics.style import levels, looks, sliced_distance
+from gen_da.metrics.style import RunningDistance, levels, looks
 from gen_da.nn.blocks import conv
 from gen_da.nn.losses import correlation
 from gen_da.nn.pixels import padded, signed, softened, with_channels
@@ -44,6 +44,13 @@ def _quantiles(image: Tensor) -> Tensor:
     """C x 16, leaving out the extremes."""
     values = image.flatten(1)
     return values[:, :: values.shape[1] // 2000 | 1].quantile(torch.linspace(0.02, 0.98, 16), 1).T
+
+
+def _without_blanks(tones: Tensor) -> Tensor:
+    """Images' quantiles. A nearly blank one gets the others' mean, since a curve towards it would wipe a scene out."""
+    ranges = (tones[..., -1] - tones[..., 0]).mean(1)
+    full = ranges >= ranges.quantile(0.75) / 2
+    return tones.where(full[:, None, None], tones[full].mean(0))
 
 
 def _enlarged(x: Tensor, factor: int) -> Tensor:
@@ -109,8 +116,9 @@ class StructGAN(Translator):
         correlation: Weight
         likeness: Share
         levels: Weight = 0.0  # in place of `looks`: the distance between the tones of ink and ground
+        memory: Whole = 0
+        appetite: Weight = 0.6
 
-    appetite = 0.6
     code_size, field_channels = 16, 3
     multiple, reach = COARSE, 5 * COARSE
     negatives: Tensor
@@ -119,6 +127,7 @@ class StructGAN(Translator):
 
     def __init__(self, settings: Settings, context: Context) -> None:
         super().__init__(settings, context)
+        self.appetite = settings.appetite
         width, fields = settings.width or 32 * min(context.effort, 2), 2 * context.target_channels
         self.register_buffer("negatives", torch.tensor(settings.negatives or 0.0))
         self.register_buffer("curves", torch.linspace(0, 1, KNOTS).repeat(REFERENCES, context.target_channels, 1))
@@ -155,7 +164,7 @@ class StructGAN(Translator):
             self.negatives.fill_(share.round() if min(share, 1 - share) < 0.1 else share)
         if self.settings.exemplar and not self.negatives:
             knots, usual = np.linspace(0, 1, KNOTS), tones.mean(0).numpy()
-            for curves, wanted in zip(self.curves, target_tones.numpy(), strict=True):
+            for curves, wanted in zip(self.curves, _without_blanks(target_tones).numpy(), strict=True):
                 for curve, ours, theirs in zip(curves, usual, wanted, strict=True):
                     # Past the source's range the change stays as it is at the end of it.
                     curve += self.settings.exemplar * torch.from_numpy(np.interp(knots, ours, theirs - ours))
@@ -185,7 +194,7 @@ class StructGAN(Translator):
         return _bounded(fields)
 
     def _restyled(self, image: Tensor, noise: Noise) -> tuple[Tensor, Tensor]:
-        """The image in its new polarity, and the result before it is clipped."""
+        """The image in its new polarity and under its tone curve, and the result before it is clipped."""
         channels, negative = self.context.target_channels, (noise.code[:, :1] < self.negatives).float()
         image = image.contiguous()
         image = image + negative[..., None, None] * (1 - 2 * with_channels(image, 1))  # hues stay
@@ -203,13 +212,16 @@ class StructGAN(Translator):
         white = noise.field[:, :channels]
         grain, shot, grey = self.grain(style).float()[..., None, None].chunk(3, 1)
         grains = torch.addcmul(0.7 + grain, shot, toned) * white + (0.2 + grey) * white.sum(1, keepdim=True)
-        return image, torch.addcmul(dark, 1 + light - dark, toned).addcmul(self.lacking, grains)
+        return seen, torch.addcmul(dark, 1 + light - dark, toned).addcmul(self.lacking, grains)
 
     def forward(self, image: Tensor, noise: Noise) -> Tensor:
         return self._restyled(image, noise)[1].clamp(0, 1)
 
     def phases(self, workshop: Workshop) -> list[Phase]:
         settings, adversary = self.settings, workshop.adversary(self.settings)
+        measures = {name: rows for name, rows in (("looks", looks), ("levels", levels)) if getattr(settings, name)}
+        blank = torch.zeros(1, self.context.target_channels, *self.context.size)
+        distances = {name: RunningDistance(settings.memory, rows(blank).shape[1]) for name, rows in measures.items()}
 
         def generate(step: Step) -> Losses:
             image, result = self._restyled(step.source.image, self.noise(step.source.image))
@@ -218,9 +230,8 @@ class StructGAN(Translator):
                 "adversarial": adversary.fool(step.translated),
                 "overshoot": 3 * relu((result - 0.5).abs() - 0.5 - OVERSHOOT).mean(),
             }
-            for name, rows in (("looks", looks), ("levels", levels)):
-                if weight := getattr(settings, name):
-                    losses[name] = weight * sliced_distance(rows(step.translated), rows(step.target))
+            for name, rows in measures.items():
+                losses[name] = getattr(settings, name) * distances[name](rows(step.translated), rows(step.target))
             if settings.correlation:
                 losses["correlation"] = settings.correlation * correlation(image, step.translated)
             if settings.likeness:
@@ -228,4 +239,5 @@ class StructGAN(Translator):
                 losses["likeness"] = 30 * relu(settings.likeness - cosine_similarity(before, after)).mean()
             return losses
 
-        return [Phase("generator", generate, [self], settings.optimizer), adversary.phase(settings.optimizer)]
+        generator = Phase("generator", generate, [self], settings.optimizer, uses=list(distances.values()))
+        return [generator, adversary.phase(settings.optimizer)]

@@ -1,7 +1,7 @@
 """Cheap measures of how images look, which need no pretrained network."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, pixel_unshuffle
 
 from gen_da.nn.pixels import padded, with_channels
@@ -37,6 +37,25 @@ def sliced_distance(first: Tensor, second: Tensor) -> Tensor:
     directions = torch.randn(first.shape[1], PROJECTIONS, device=first.device)
     ours, theirs = ((rows[:, :, None] * directions).sum(1).sort(0).values for rows in (first, second))
     return ((ours - theirs).abs() / directions.norm(dim=0)).mean()
+
+
+class RunningDistance(nn.Module):
+    """`sliced_distance` as a loss, with the last `memory` rows of both sides counted too.
+
+    Between a few rows alone, chance decides which are paired, and the loss is least when all of them are average.
+    """
+
+    past: Tensor
+
+    def __init__(self, memory: int, width: int) -> None:
+        super().__init__()
+        self.register_buffer("past", torch.zeros(2, memory, width), persistent=memory > 0)
+
+    def forward(self, first: Tensor, second: Tensor) -> Tensor:
+        """Scaled so that each fresh row pulls as hard whatever the memory."""
+        rows = torch.cat([torch.stack([first, second]), self.past], 1)
+        self.past.copy_(rows.detach()[:, : self.past.shape[1]])
+        return sliced_distance(*rows) * rows.shape[1] / len(first)
 
 
 def _patches(images: Tensor, scale: int) -> Tensor:
