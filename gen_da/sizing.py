@@ -92,10 +92,16 @@ def _are_drawings(images: Images) -> bool:
     return bool(np.median(np.reshape(blank, (-1, 2)).max(1)) > BLANK)
 
 
-def task_cases(labels: LabelSpace, view: View, target: Images | None) -> list[str]:
-    """Which of the `when` blocks of an alignment's config apply."""
+def task_cases(source: ImageSet, view: View, target: Images | None) -> list[str]:
+    """Which of the `when` blocks of an alignment's config apply.
+
+    busy_target: small drawings with a class, for a target that has no blank ground.
+    """
+    labels, small = source.labels, view.whole and min(view.size) <= SMALL_SIDE
+    symbols = small and labels.task == "classification"
     found = {
-        "small": view.whole and min(view.size) <= SMALL_SIDE,
+        "small": small,
+        "busy_target": symbols and target is not None and _are_drawings(source) and not _are_drawings(target),
         "masks": labels.masks,
         "boxes": labels.boxes,
         "binary_masks": labels.masks and len(labels.classes) <= 2,

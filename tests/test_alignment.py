@@ -8,18 +8,19 @@ import torch
 from gen_da.downstream.align.coral import coral
 from gen_da.downstream.align.entropy import entropy
 from gen_da.downstream.align.mmd import BANDWIDTHS, mmd
-from gen_da.downstream.align.self_training import LISTENING, UNSURE, class_mix
+from gen_da.downstream.align.self_training import LISTENING, UNSURE, class_mix, littered
 from scipy import stats
 from sklearn.metrics.pairwise import rbf_kernel
 from test_contract import DEVICES, TASKS, hardware_for
-from tiny import CPU, tiny_arm
+from tiny import CPU, settings_for, tiny_arm
 
 from gen_da import plugins
-from gen_da.data import from_samples
+from gen_da.data import from_samples, unlabelled
 from gen_da.errors import InputError
 from gen_da.nn.adversary import reversed_gradient
 from gen_da.nn.backbones import twice
 from gen_da.sample import IGNORE, LabelSpace, Sample
+from gen_da.stages.recipe import Recipe
 
 METHODS = sorted(plugins.installed("align"))
 NEEDS_CLASSES = {(name, task) for name in ("cdan", "entropy") for task in ("gaze", "regression")}
@@ -50,7 +51,10 @@ def test_a_method_steps_without_the_host_or_says_that_it_does_not_suit(name, tas
 
 @pytest.mark.parametrize("name", [name for name in METHODS if name not in ("adabn", "blend")])
 def test_a_methods_loss_changes_the_network_and_trains_its_own_parts(name):
-    more = {"adda": "align.adda.gate=0", "self_training": "align.self_training.threshold=0"}.get(name, "")
+    more = {
+        "adda": "align.adda.gate=0",
+        "self_training": "align.self_training.threshold=0 align.self_training.litter=1",
+    }.get(name, "")
     task = "classification" if name == "generate" else "segmentation"
     with_it, without = (aligned(f"align={name} align.{name}.weight={w} {more}", task) for w in (1, 0))
     for trainer in (with_it, without):
@@ -110,6 +114,29 @@ def test_class_mix_pastes_whole_classes_with_their_labels():
     assert torch.equal(mixed.mask, mask.where(pasted, 9))
     assert torch.equal(pasted[..., 0:6:2], pasted[..., 1:6:2]) and not pasted[..., 6].any()
     assert 0.3 < pasted[..., :6].float().mean() < 0.7
+
+
+def test_litter_keeps_an_images_tone_and_contrast_and_leaves_another_ones_middle_out_of_its_own():
+    torch.manual_seed(0)
+    images, others = 0.5 + 0.05 * torch.randn(2, 50, 1, 24, 24)
+    mixed = littered(images, others[:25], 2.5)
+    torch.testing.assert_close(mixed.mean((2, 3)), images.mean((2, 3)))
+    assert mixed.std((2, 3)).sub(0.05).abs().max() < 0.008 and (mixed - images).std() > 0.03
+    dots = torch.zeros_like(others).index_put((torch.arange(50), *torch.tensor([0, 12, 12])), torch.ones(()))
+    shown = littered(torch.full_like(images, 0.5), dots, 2.5) > 0.5
+    assert shown.sum() == 50 and not shown[..., 6:18, 6:18].any()
+
+
+@pytest.mark.parametrize(("source_grain", "target_grain"), [(0, 0.5), (0, 0), (0.5, 0.5)])
+def test_only_drawings_for_a_busy_target_are_littered(source_grain, target_grain):
+    def strokes(grain):
+        images = grain * torch.rand(8, 1, 20, 20)
+        images[..., 8:11] = 1
+        samples = [Sample(image, torch.tensor(at % 2)) for at, image in enumerate(images)]
+        return from_samples(samples, LabelSpace("classification", ("a", "b")))
+
+    recipe = Recipe(settings_for(), strokes(source_grain), unlabelled(strokes(target_grain)), CPU, aligning=True)
+    assert bool(recipe.recipe["align"]["self_training"]["litter"]) == (target_grain > source_grain)
 
 
 def test_a_class_share_may_move_towards_the_sources_and_not_away():

@@ -15,8 +15,10 @@ colour: 0.3
 noise: 0.05
 clutter: 0.2 # the most that another image shows through
 cutout: 0.3 # the side of a blanked square, as a share of the image's
+litter: 0 # the most that a target image shows through a labelled one, which counts as 1
 when:
   small: {start: 0.1, alone: 300, caution: 400, threshold: 0.7, clutter: 0.4}
+  busy_target: {litter: 2.5}
   masks: {share: 0.5, noise: 0, clutter: 0, cutout: 0}
   binary_masks: {start: 0.5, weight: 0.5, temperature: 1, class_mix: false}
   boxes: {start: 0.4, alone: 150, share: 0.5, weight: 0.5, noise: 0.03, clutter: 0, cutout: 0}

@@ -18,7 +18,7 @@ from gen_da.engine.phase import Losses, Phase, Step
 from gen_da.engine.trainer import follow
 from gen_da.nn.augment import cut_out, recolour
 from gen_da.sample import IGNORE, Sample
-from gen_da.settings import Share, Start, Whole
+from gen_da.settings import Share, Start, Weight, Whole
 from gen_da.task import Reading
 
 UNSURE = -1  # in place of a class
@@ -34,6 +34,18 @@ def class_mix(source: Sample, target: Sample) -> Sample:
     chosen = torch.rand(len(source.mask), IGNORE + 1, device=source.mask.device) < 0.5
     pasted = chosen.gather(1, source.mask.flatten(1).long()).view_as(source.mask) & (source.mask != IGNORE)
     return Sample(source.image.where(pasted[:, None], target.image), mask=source.mask.where(pasted, target.mask))
+
+
+def littered(images: Tensor, others: Tensor, most: float) -> Tensor:
+    """Each image with one of `others` showing through, up to `most` times as strongly, at about its old contrast.
+
+    The other is upside down and wrapped around, so that its middle falls apart into the corners and suggests no class.
+    """
+    shifts = [round(side * (1 + float(torch.rand(()))) / 3) for side in others.shape[2:]]
+    others = others[torch.arange(len(images), device=others.device) % len(others)].flip(2).roll(shifts, (2, 3))
+    amount, mean = most * torch.rand(len(images), 1, 1, 1, device=images.device), images.mean((2, 3), keepdim=True)
+    mixed = images - mean + amount * (others - others.mean((2, 3), keepdim=True))
+    return (mean + mixed * (1 + amount.square()).rsqrt()).clamp(0, 1)
 
 
 def _shares(labels: Tensor, classes: int) -> Tensor:
@@ -60,6 +72,7 @@ class SelfTraining(Alignment):
         noise: Share
         clutter: Share
         cutout: Share
+        litter: Weight
 
     augmented = False
     shares: Tensor  # of the classes: in the source's labels, in the teacher's of late, and in its first ones
@@ -74,6 +87,12 @@ class SelfTraining(Alignment):
 
     def _age(self, step: Step) -> int:
         return step.index - math.ceil(max(self.settings.start * step.steps, min(self.settings.alone, 0.5 * step.steps)))
+
+    def taught(self, step: Step) -> Sample:
+        """The teacher gives up on the target's hardest images, so only true labels can teach what is that hard."""
+        if not self.settings.litter or self._age(step) <= 0:
+            return step.source
+        return replace(step.source, image=littered(step.source.image, step.target, self.settings.litter))
 
     @torch.no_grad()
     def shown(self, step: Step, target: Sample) -> Sample | None:
