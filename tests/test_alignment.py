@@ -139,15 +139,17 @@ def test_only_drawings_for_a_busy_target_are_littered(source_grain, target_grain
     assert bool(recipe.recipe["align"]["self_training"]["litter"]) == (target_grain > source_grain)
 
 
-def test_a_class_share_may_move_towards_the_sources_and_not_away():
+@pytest.mark.parametrize(
+    ("first", "later", "push"),
+    [(0.2, 0.15, 0), (0.2, 0.5, -1), (0.2, 0.01, 1), (0.2, 0.25, 0), (0.02, 0.015, 1), (0.02, 0.08, 0)],
+)
+def test_a_class_share_may_move_towards_the_sources_and_only_a_large_one_a_little_away(first, later, push):
     method = method_of(aligned("align=self_training", "segmentation"))
-    for spot, sign in ((0.15, 0), (0.5, -1), (0.01, 1)):
-        method.bias.zero_()
-        method.shares[0] = torch.tensor([0.9, 0.1])
-        for age in range(1, 100):
-            share = 0.2 if age <= LISTENING else spot
-            method._hold(torch.tensor([1 - share, share]), age)
-        assert method.bias[1].sign() == sign
+    method.shares[0] = torch.tensor([0.9, 0.1])
+    for age in range(1, 100):
+        share = first if age <= LISTENING else later
+        method._hold(torch.tensor([1 - share, share]), age)
+    assert method.bias[1].sign() == push
 
 
 def test_the_teacher_starts_as_the_network_and_favours_a_class_that_it_neglects():

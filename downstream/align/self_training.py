@@ -25,6 +25,7 @@ UNSURE = -1  # in place of a class
 SHARE_MOMENTUM = 0.02
 WARY = 0.92  # the threshold at first
 LISTENING = 25  # steps
+SLACK = 0.35  # in the logarithm of a share
 SMOOTHING = 0.05
 
 
@@ -137,13 +138,17 @@ class SelfTraining(Alignment):
         return class_mix(pasted, batch) if self.settings.class_mix else batch
 
     def _hold(self, shares: Tensor, age: int) -> None:
-        """Bias the teacher so that a class's share can move from where it began towards the source's, and not away."""
+        """Bias the teacher so that a class's share can move from where it began towards the source's, and not away.
+
+        A large class has some slack: it neither swells nor vanishes, and its first share holds the first mistakes.
+        """
         self.shares[1].lerp_(shares, max(1 / age, 1 / LISTENING))
         if age <= LISTENING:
             self.shares[2] = self.shares[1]
             return
         source, now, first = (self.shares + 1e-3).log()
-        wanted = now.clamp(source.minimum(first), source.maximum(first))
+        slack = (1.5 * self.shares[2]).clamp(max=SLACK)
+        wanted = now.clamp(source.minimum(first) - slack, source.maximum(first) + slack)
         self.bias.mul_(0.997).add_(0.03 * (wanted - now).clamp(-1, 1))
 
     def losses(self, step: Step, source: Reading, shown: Sample, reading: Reading) -> Losses:
