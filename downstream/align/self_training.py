@@ -25,7 +25,7 @@ UNSURE = -1  # in place of a class
 SHARE_MOMENTUM = 0.02
 WARY = 0.92  # the threshold at first
 LISTENING = 25  # steps
-SLACK = 0.35  # in the logarithm of a share
+SLACK, MOST_SLACK = 1.5, 0.35  # in the logarithm of a share: for each unit of the share, and at most
 SMOOTHING = 0.05
 
 
@@ -147,7 +147,7 @@ class SelfTraining(Alignment):
             self.shares[2] = self.shares[1]
             return
         source, now, first = (self.shares + 1e-3).log()
-        slack = (1.5 * self.shares[2]).clamp(max=SLACK)
+        slack = (SLACK * self.shares[2]).clamp(max=MOST_SLACK)
         wanted = now.clamp(source.minimum(first) - slack, source.maximum(first) + slack)
         self.bias.mul_(0.997).add_(0.03 * (wanted - now).clamp(-1, 1))
 
