@@ -13,6 +13,7 @@ from torch import nn
 
 from gen_da.nn import losses
 from gen_da.nn.adversary import R1_EVERY, Adversary, History, critic_loss, generator_loss
+from gen_da.nn.augment import shifted
 from gen_da.nn.norm import ImageNorm
 from gen_da.settings import Adversarial
 
@@ -34,6 +35,18 @@ def test_adversarial_losses(kind, critic, generator):
     real, fake = torch.full((2, 1, 3, 3), 2.0), torch.full((2, 1, 3, 3), 0.5)
     assert critic_loss(kind, real, fake).item() == pytest.approx(critic)
     assert generator_loss(kind, fake).item() == pytest.approx(generator)
+
+
+def test_a_shift_is_a_crop_of_the_image_with_its_edge_repeated():
+    torch.manual_seed(0)
+    images = torch.rand(40, 3, 8, 16)
+    wider = torch.nn.functional.pad(images, (2, 2, 1, 1), mode="replicate")
+    found = [
+        [(top, left) for top in range(3) for left in range(5) if torch.equal(one, big[:, top:, left:][:, :8, :16])]
+        for one, big in zip(shifted(images, 0.125), wider, strict=True)
+    ]
+    assert all(len(corners) == 1 for corners in found)
+    assert {top for ((top, _),) in found} == {0, 1, 2} and {left for ((_, left),) in found} == {0, 1, 2, 3, 4}
 
 
 def test_r1_of_a_linear_critic_is_half_its_squared_weights():

@@ -7,10 +7,9 @@ from torch import Tensor, nn
 from torch.nn.functional import relu, softplus
 
 from gen_da.engine.phase import Losses, Phase, Step
-from gen_da.nn.augment import cut_out, recolour, warp
+from gen_da.nn.augment import cut_out, recolour, shifted
 from gen_da.nn.critics import Variety
-from gen_da.sample import Sample
-from gen_da.settings import Adversarial, Augment, Optimizer
+from gen_da.settings import Adversarial, Optimizer
 
 R1_EVERY = 4
 
@@ -67,7 +66,7 @@ def disguise(images: Tensor, policy: Sequence[str]) -> Tensor:
     if "colour" in policy:
         images = recolour(images, 0.4)
     if "shift" in policy:
-        images = warp(Sample(images), Augment(shift=0.125), whole_pixels=True)[0].image
+        images = shifted(images, 0.125)
     return cut_out(images, 0.4, 0.5) if "cutout" in policy else images
 
 

@@ -35,11 +35,25 @@ def cut_out(images: Tensor, side: float, fill: Tensor | float) -> Tensor:
     return torch.where((y[:, :, None] & x[:, None, :])[:, None], fill, images)
 
 
+def shifted(images: Tensor, most: float) -> Tensor:
+    """Move each image by whole pixels, up to this share of its sides, repeating its edge.
+
+    Unlike `warp`, this has a second derivative in torch 2.11, which the R1 penalty needs.
+    """
+    count, _, height, width = images.shape
+    rows, columns = (
+        (torch.arange(side, device=images.device) + (most * side * share).round().long()).clamp(0, side - 1)
+        for side, share in zip((height, width), 2 * torch.rand(2, count, 1, device=images.device) - 1, strict=True)
+    )
+    places = (rows[:, :, None] * width + columns[:, None]).view(count, 1, -1).expand(-1, images.shape[1], -1)
+    return images.flatten(2).gather(2, places).view(images.shape).contiguous(memory_format=torch.channels_last)
+
+
 def _matrices(a: Tensor, b: Tensor, c: Tensor, d: Tensor) -> Tensor:
     return torch.stack([a, b, c, d], -1).view(-1, 2, 2)
 
 
-def warp(batch: Sample, settings: Augment, whole_pixels: bool = False) -> tuple[Sample, Tensor]:
+def warp(batch: Sample, settings: Augment) -> tuple[Sample, Tensor]:
     """Move each image by its own affine map, and its spatial labels with it.
 
     Also returns the rotation and mirroring alone, as N x 2 x 2 matrices on (x right, y down), for labels that are
@@ -58,7 +72,6 @@ def warp(batch: Sample, settings: Augment, whole_pixels: bool = False) -> tuple[
         backward = _matrices(1 / wide, -slant / (wide * tall), torch.zeros_like(slant), 1 / tall) @ rotation.mT
         half = torch.stack([torch.full_like(side, width / 2), torch.full_like(side, height / 2)], -1)
         shift = torch.stack([right, down], -1) * 2 * half * settings.shift
-        shift = shift.round() if whole_pixels else shift
         # From pixels about the centre to the [-1, 1] coordinates of the sampling grid.
         theta = torch.cat([backward * half[:, None], -backward @ shift[..., None]], -1) / half[..., None]
         x, y = affine_grid(theta, [count, 1, height, width], align_corners=False).unbind(-1)
