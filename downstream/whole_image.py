@@ -52,7 +52,7 @@ class WholeImageNetwork(Network):
     def read(self, image: Tensor, pose: Tensor | None = None) -> Reading:
         features = self.pool(self.backbone(image)[-1])
         if self.takes_pose:
-            told = image.new_zeros(len(image), 3) if pose is None else pad(pose, (0, 1), value=1.0)
+            told = image.new_zeros(image.shape[0], 3) if pose is None else pad(pose, (0, 1), value=1.0)
             told = told.masked_fill(told.isnan().any(1, keepdim=True), 0)
             if self.training:
                 told = told * (torch.rand(len(image), 1, device=image.device) >= POSE_WITHHELD)

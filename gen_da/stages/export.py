@@ -47,6 +47,14 @@ class Graph(nn.Module):
         return resize(image, [(side * self.resolution + short // 2) // short for side in image.shape[2:]])
 
 
+def _as_large(values: Tensor, image: Tensor) -> Tensor:
+    """Tells the tracer that `values` has the image's size, which in torch 2.11 it cannot infer of a slice."""
+    for axis in (2, 3):
+        torch._check(values.shape[axis] == image.shape[axis])
+        torch._check(values.shape[axis] > 0)
+    return values
+
+
 class TranslatorGraph(Graph):
     def __init__(self, translator: Translator, card: models.TranslatorCard) -> None:
         super().__init__()
@@ -66,9 +74,9 @@ class TranslatorGraph(Graph):
         small, fields = self.shrunk(image), self.translator.field_channels
         field, code = small[:, :0], small[:, :0, 0, 0]
         if noise is not None:
-            field = noise[:, :fields, : small.shape[2], : small.shape[3]] if fields else field
+            field = _as_large(noise[:, :fields, : small.shape[2], : small.shape[3]], small) if fields else field
             code = (1 + torch.erf((noise[:, fields:, 0, 0] if fields else noise) / 2**0.5)) / 2
-        result = self.translator(small, self.translator.shaped(Noise(code, field)))
+        result = _as_large(self.translator(small, self.translator.shaped(Noise(code, field))), small)
         return (with_detail(result, small, image) if self.resolution else result).clamp(0, 1)
 
 
