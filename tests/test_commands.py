@@ -242,7 +242,7 @@ def test_more_steps_extend_a_job_and_fewer_are_refused(gen_da, folders, tmp_path
     )
 
 
-@pytest.mark.parametrize("line", ["batch=100000000", "batch=64 size=256"])
+@pytest.mark.parametrize("line", ["batch=100000000", "batch=64 size=256 device=cpu"])
 def test_a_step_too_large_for_memory_names_what_to_lower(line, gen_da, folders, tmp_path, monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=2**30))
     said = gen_da(f"train steps=1 task.backbone=small {line}", status=2, source=folders()["source"], out=tmp_path).err

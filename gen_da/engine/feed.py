@@ -44,7 +44,7 @@ class Feed:
         """`hold=False` suits a feed that gives only a few batches."""
         self.images, self.view, self.batch, self.hardware, self.seed = images, view, batch, hardware, seed
         self.channels, self.mirror, self.focus = channels or images.channels, mirror and not view.whole, focus
-        memory.require(batch * view.size[0] * view.size[1] * BYTES_PER_PIXEL * (not hardware.gpu))
+        memory.require(batch * view.size[0] * view.size[1] * BYTES_PER_PIXEL, hardware.device)
         self._order = lru_cache(2)(self._shuffle)
         self._pool = ThreadPoolExecutor(THREADS)
         self._ahead: dict[int, list[Future[Sample]]] = {}

@@ -4,14 +4,19 @@ import os
 from contextlib import AbstractContextManager
 
 import psutil
+import torch
 from torch import Tensor
 from torch.autograd.graph import saved_tensors_hooks
 
 from gen_da.errors import TOO_LARGE, InputError
 
 
-def require(size: int) -> None:
-    if size > (room := psutil.virtual_memory().total / int(os.environ.get("LOCAL_WORLD_SIZE", 1))):
+def require(size: int, device: torch.device) -> None:
+    if device.type == "cuda":
+        room = torch.cuda.get_device_properties(device).total_memory
+    else:
+        room = psutil.virtual_memory().total / int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    if size > room:
         raise InputError(f"A training step needs more than the {room / 2**30:.0f} GB of memory there is. {TOO_LARGE}")
 
 
@@ -24,7 +29,7 @@ def watched() -> AbstractContextManager:
             storage = tensor.untyped_storage()
             sizes[storage.data_ptr()] = storage.nbytes()
             if storage.nbytes() > 2**24:
-                require(sum(sizes.values()) * 3 // 2 + 4 * storage.nbytes())
+                require(sum(sizes.values()) * 3 // 2 + 4 * storage.nbytes(), tensor.device)
         return tensor.detach()
 
     return saved_tensors_hooks(keep, lambda tensor: tensor)
