@@ -5,7 +5,7 @@ import torch
 from tiny import CPU, settings_for, tiny_fit
 
 from gen_da.data import from_samples, unlabelled
-from gen_da.metrics.style import RunningDistance, levels
+from gen_da.metrics.style import RunningDistance, casts, levels
 from gen_da.sample import LabelSpace, Sample
 from gen_da.stages.fit import Fit
 
@@ -69,6 +69,13 @@ def test_with_a_memory_small_batches_learn_the_targets_whole_spread():
 
     assert learned(0) < 0.6
     assert learned(60) == pytest.approx(1, abs=0.15)
+
+
+def test_a_cast_ignores_brightness_and_is_matched_on_photos_alone():
+    colours = torch.tensor([[0.2, 0.2, 0.2], [0.6, 0.3, 0.3], [0.9, 0.6, 0.6]])[..., None, None].expand(-1, -1, 4, 4)
+    torch.testing.assert_close(casts(colours), torch.tensor([[0, 0, 0], [0.4, -0.2, -0.2], [0.4, -0.2, -0.2]]))
+    photos, symbols = (tiny_fit("structgan", size=(side, side)).trainer.step(0, 10) for side in (70, 20))
+    assert photos["generator/casts"] > 0 and "generator/casts" not in symbols
 
 
 def test_the_sources_labels_steer_it_on_scenes():

@@ -17,7 +17,7 @@ from torch.nn.functional import avg_pool2d, cosine_similarity, interpolate, leak
 
 from gen_da.engine.phase import Losses, Phase, Step
 from gen_da.metrics.edges import Edges, noise_level
-from gen_da.metrics.style import RunningDistance, levels, looks
+from gen_da.metrics.style import RunningDistance, casts, levels, looks
 from gen_da.nn.blocks import conv
 from gen_da.nn.losses import correlation
 from gen_da.nn.pixels import padded, signed, softened, with_channels
@@ -116,6 +116,7 @@ class StructGAN(Translator):
         correlation: Weight
         likeness: Share
         levels: Weight = 0.0  # in place of `looks`: the distance between the tones of ink and ground
+        casts: Weight = 0.0
         memory: Whole = 0
         appetite: Weight = 0.6
 
@@ -219,7 +220,7 @@ class StructGAN(Translator):
 
     def phases(self, workshop: Workshop) -> list[Phase]:
         settings, adversary = self.settings, workshop.adversary(self.settings)
-        measures = {name: rows for name, rows in (("looks", looks), ("levels", levels)) if getattr(settings, name)}
+        measures = {rows.__name__: rows for rows in (looks, levels, casts) if getattr(settings, rows.__name__)}
         blank = torch.zeros(1, self.context.target_channels, *self.context.size)
         distances = {name: RunningDistance(settings.memory, rows(blank).shape[1]) for name, rows in measures.items()}
 

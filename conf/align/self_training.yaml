@@ -1,6 +1,6 @@
 weight: 1.0
 start: 0.3 # the share of the run in which the network learns the task alone
-alone: 0 # and the fewest steps, up to half the run: an unready teacher teaches its mistakes
+alone: 150 # and the fewest steps, up to half the run: an unready teacher teaches its mistakes
 share: 1.0 # target images for each source image
 decay: 0.99 # of the teacher's average
 threshold: 0.85 # the teacher's least confidence for a class
@@ -21,6 +21,6 @@ when:
   busy_target: {litter: 2.5}
   masks: {share: 0.5, noise: 0, clutter: 0, cutout: 0}
   binary_masks: {start: 0.5, weight: 0.5, temperature: 1, class_mix: false}
-  boxes: {start: 0.4, alone: 150, share: 0.5, weight: 0.5, noise: 0.03, clutter: 0, cutout: 0}
+  boxes: {start: 0.4, share: 0.5, weight: 0.5, noise: 0.03, clutter: 0, cutout: 0}
   # A number may hang on one small part, such as the iris, or on brightness itself.
   numbers: {start: 0.5, weight: 0.3, colour: 0, clutter: 0, cutout: 0}

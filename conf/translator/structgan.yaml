@@ -7,7 +7,8 @@ patches: 0 # fields that are cut at zero, which gives the texture sharp edges
 toning: 0.5 # the most that toning can change a pixel
 correction: 0.3 # and the most that the smooth correction can
 looks: 10.0 # the weight of the distance between a batch's colours, contrasts and grain and the target's
-memory: 60 # earlier images that count in that distance, since a batch of scenes is only a few
+casts: 15.0 # and of their colour casts alone: by `looks`, stray casts make up for any other variety that is lacking
+memory: 60 # earlier images that count in those distances, since a batch of scenes is only a few
 correlation: 2.0 # as content.correlation, but against the image in its new polarity and tones
 likeness: 0 # the least correlation between an image's edges and its translation's
 appetite: 0.6 # the time that a run gives it, for each unit that a plain arm gets
@@ -16,8 +17,8 @@ optimizer: {rate: 1.5e-3, betas: [0.5, 0.99]}
 content: {correlation: 0, semantic: 0.05, judge_every: 4}
 when:
   # A whole image's colours may be its label, but a scene's are not. With the curves, less is left to learn.
-  crops: {exemplar: 0.95, appetite: 0.3}
-  symbols: {memory: 0}
+  crops: {exemplar: 0.95, casts: 0, appetite: 0.3}
+  symbols: {casts: 0, memory: 0}
   drawings:
     spread: 0.7
     texture: 0.15

@@ -9,6 +9,12 @@ from gen_da.nn.pixels import padded, with_channels
 PROJECTIONS = 64
 
 
+def casts(images: Tensor) -> Tensor:
+    """A row for each image: how far its mean colour is from grey."""
+    images = images.float()
+    return 2 * (images.mean((2, 3)) - images.mean((1, 2, 3))[:, None])
+
+
 def looks(images: Tensor) -> Tensor:
     """A row for each image: its colour and contrast, and its usual and its strong slopes at three scales."""
     images = padded(images.float(), 4, least=8)
@@ -18,8 +24,7 @@ def looks(images: Tensor) -> Tensor:
         slopes = torch.cat([grey.diff(dim=axis).flatten(2) for axis in (2, 3)], 2)
         usual = slopes.abs().add(0.004).log().mean(2).exp()  # flat areas decide it, so it tells grain from detail
         spreads += [2 * usual, slopes.square().square().mean(2).add(1e-10) ** 0.25]
-    brightness = images.mean((1, 2, 3))[:, None]
-    return torch.cat([brightness, 2 * (images.mean((2, 3)) - brightness), (torch.cat(spreads, 1) + 0.02).log() / 5], 1)
+    return torch.cat([images.mean((1, 2, 3))[:, None], casts(images), (torch.cat(spreads, 1) + 0.02).log() / 5], 1)
 
 
 def levels(images: Tensor) -> Tensor:
