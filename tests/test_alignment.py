@@ -18,6 +18,7 @@ from gen_da import plugins
 from gen_da.data import from_samples, unlabelled
 from gen_da.errors import InputError
 from gen_da.nn.adversary import reversed_gradient
+from gen_da.nn.augment import close_up, patchy
 from gen_da.nn.backbones import twice
 from gen_da.sample import IGNORE, LabelSpace, Sample
 from gen_da.stages.recipe import Recipe
@@ -181,3 +182,20 @@ def test_mistakes_are_named_before_anything_is_written(line, message, gen_da, fo
     data = folders()
     assert message in gen_da(line.format(**data), status=2, source=data["source"], out=tmp_path / "out").err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_close_up_moves_an_image_and_its_labels_alike():
+    torch.manual_seed(0)
+    ramp = torch.arange(40.0).expand(2, 1, 30, 40)
+    views = [close_up([ramp, torch.cat([ramp, -ramp], 1)], 1) for _ in range(30)]
+    assert all(torch.allclose(labels, torch.cat([image, -image], 1)) for image, labels in views)
+    widths = [float(image.max() - image.min()) + 1 for image, _ in views]
+    assert 20 <= min(widths) < 24 and 36 < max(widths) <= 40
+    assert torch.equal(close_up([ramp], 0)[0], ramp)
+
+
+def test_whole_patches_are_blanked_and_on_average_half_as_many_as_may_be():
+    torch.manual_seed(0)
+    kept = patchy(torch.ones(300, 1, 48, 64), 0.6, torch.zeros(()))
+    patches = torch.nn.functional.avg_pool2d(kept, 16)
+    assert patches.unique().tolist() == [0, 1] and patches.mean().item() == pytest.approx(0.7, abs=0.03)

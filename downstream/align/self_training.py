@@ -1,6 +1,7 @@
 """Self-training: a weight-averaged teacher labels plain target images, and the network learns distorted ones.
 
-After Mean Teacher (Tarvainen and Valpola 2017), FixMatch (Sohn et al. 2020) and DACS (Tranheden et al. 2021).
+After Mean Teacher (Tarvainen and Valpola 2017), FixMatch (Sohn et al. 2020), DACS (Tranheden et al. 2021)
+and MIC (Hoyer et al. 2023).
 """
 
 import math
@@ -16,7 +17,7 @@ from torch.nn.functional import cross_entropy
 from gen_da.alignment import Alignment, Student, Weighted
 from gen_da.engine.phase import Losses, Phase, Step
 from gen_da.engine.trainer import follow
-from gen_da.nn.augment import cut_out, recolour
+from gen_da.nn.augment import close_up, cut_out, patchy, recolour
 from gen_da.sample import IGNORE, Sample
 from gen_da.settings import Share, Start, Weight, Whole
 from gen_da.task import Reading
@@ -73,6 +74,8 @@ class SelfTraining(Alignment):
         noise: Share
         clutter: Share
         cutout: Share
+        patches: Share
+        closer: Weight
         litter: Weight
 
     augmented = False
@@ -109,7 +112,8 @@ class SelfTraining(Alignment):
             image = image + settings.clutter * clutter * (other - other.mean((2, 3), keepdim=True))
         if settings.noise:
             image = image + settings.noise * noise * torch.randn(image.shape, device=image.device)
-        return replace(batch, image=cut_out(image, settings.cutout, image.mean((2, 3), keepdim=True)))
+        mean = image.mean((2, 3), keepdim=True)
+        return replace(batch, image=patchy(cut_out(image, settings.cutout, mean), settings.patches, mean))
 
     def _labelled(self, step: Step, images: Tensor) -> Sample:
         task, output = self.student.task, self.teacher(images).float()
@@ -131,9 +135,10 @@ class SelfTraining(Alignment):
         """
         batch = self.student.task.augment(Sample(images))
         logits = self.teacher(batch.image).float().contiguous() + self.bias[:, None, None]
-        step.shared["odds"] = (logits / self.settings.temperature).softmax(1)
+        odds = (logits / self.settings.temperature).softmax(1)
+        image, step.shared["odds"] = close_up([batch.image, odds], self.settings.closer)
         self._hold(_shares(logits[..., ::2, ::2].max(1).indices, len(self.bias)), self._age(step))
-        batch = replace(batch, mask=torch.full_like(batch.image[:, 0], IGNORE, dtype=torch.uint8))
+        batch = Sample(image, mask=torch.full_like(image[:, 0], IGNORE, dtype=torch.uint8))
         pasted = step.source.rows(-len(images))
         return class_mix(pasted, batch) if self.settings.class_mix else batch
 

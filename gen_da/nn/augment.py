@@ -1,16 +1,20 @@
 """Augmentation of whole batches on their device, with no wait for the host."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
 from kornia import enhance
 from kornia.geometry.transform import remap
 from torch import Tensor
-from torch.nn.functional import affine_grid
+from torch.nn.functional import affine_grid, interpolate
 
+from gen_da.nn.pixels import resize
 from gen_da.sample import IGNORE, Sample
 from gen_da.settings import Augment
+
+PATCH = 16  # pixels
 
 
 def recolour(images: Tensor, strength: float) -> Tensor:
@@ -33,6 +37,25 @@ def cut_out(images: Tensor, side: float, fill: Tensor | float) -> Tensor:
         for length in (height, width)
     )
     return torch.where((y[:, :, None] & x[:, None, :])[:, None], fill, images)
+
+
+def patchy(images: Tensor, most: float, fill: Tensor) -> Tensor:
+    """Blank up to this share of each image's patches."""
+    if not most:
+        return images
+    count, _, height, width = images.shape
+    draws = torch.rand(count, 1, math.ceil(height / PATCH), math.ceil(width / PATCH), device=images.device)
+    blank = draws < most * torch.rand(count, 1, 1, 1, device=images.device)
+    return torch.where(interpolate(blank.float(), (height, width)) > 0, fill, images)
+
+
+def close_up(maps: Sequence[Tensor], most: float) -> list[Tensor]:
+    """The same random part of each batch, enlarged to the old size by up to 1 + `most` times."""
+    zoom, down, right = torch.rand(3).tolist()
+    height, width = size = maps[0].shape[2:]
+    tall, wide = (math.ceil(side / (1 + most * zoom)) for side in size)
+    top, left = round(down * (height - tall)), round(right * (width - wide))
+    return [resize(values[..., top : top + tall, left : left + wide], size) for values in maps]
 
 
 def shifted(images: Tensor, most: float) -> Tensor:
