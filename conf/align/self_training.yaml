@@ -3,7 +3,7 @@ start: 0.3 # the share of the run in which the network learns the task alone
 alone: 150 # and the fewest steps, up to half the run: an unready teacher teaches its mistakes
 share: 1.0 # target images for each source image
 decay: 0.99 # of the teacher's average
-threshold: 0.85 # the teacher's least confidence for a class
+threshold: 0.7 # the teacher's least confidence for a class
 caution: 0 # steps, up to a fifth of the run, in which it comes down from 0.92: an early mistake is taught for good
 soft: false # a classifier learns the teacher's probabilities, and not its class
 balance: 0.5 # how far its classes are drawn towards the source's shares, from 0 to 1
@@ -19,7 +19,7 @@ patches: 0 # the largest share of 16-pixel patches that are blanked
 closer: 0 # for masks: how much the network's view may be enlarged, so that the teacher has seen more around it
 litter: 0 # the most that a target image shows through a labelled one, which counts as 1
 when:
-  small: {start: 0.1, alone: 300, caution: 400, threshold: 0.7, clutter: 0.4}
+  small: {start: 0.1, alone: 300, caution: 400, clutter: 0.4}
   busy_target: {litter: 2.5}
   masks: {share: 0.5, noise: 0, clutter: 0, cutout: 0, patches: 0.7, closer: 0.6}
   binary_masks: {start: 0.5, weight: 0.5, temperature: 1, lift: 0.4, class_mix: false, patches: 0, closer: 0}

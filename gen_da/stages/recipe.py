@@ -55,7 +55,7 @@ class Recipe:
         self.card = models.TaskCard(
             name, plain(self.task.settings), self.task.problem, target.window if target else window
         )
-        cases = sizing.task_cases(source, view, target)
+        self.cases = cases = sizing.task_cases(source, view, target)
         align, student = settings.align, Student(self.task, self._untrained, self.batch)
         if aligning and align.name is None:
             preferred = next((DEFAULT_ALIGN[case] for case in cases if case in DEFAULT_ALIGN), ())

@@ -35,7 +35,7 @@ from gen_da.stages.score import scored
 from gen_da.stages.translate import Translation
 
 # Part of the adapted arm's batches stays untranslated, in case the translator blurs a cue that the task needs.
-SOURCE_SHARE, SOURCE_SHARE_OF_SCENES = 0.25, 0.5
+SOURCE_SHARE, SOURCE_SHARE_OF_SMALL = 0.5, 0.25
 
 
 def run(settings: Settings, clock: Clock) -> dict[str, Any]:
@@ -182,7 +182,7 @@ class Run:
         diet = replace(diet, aligned=aligned, guarded=aligned and self.guarded)
         if name not in TRANSLATED or not self.fit:
             return diet
-        share = SOURCE_SHARE_OF_SCENES if source.labels.spatial else SOURCE_SHARE
+        share = SOURCE_SHARE_OF_SMALL if "small" in self.recipe.cases else SOURCE_SHARE
         diet = replace(diet, source=source, source_share=share * aligned)
         if self.settings.joint:
             return replace(diet, joint=True)
