@@ -15,7 +15,7 @@ def require(size: int, device: torch.device) -> None:
     if device.type == "cuda":
         room = torch.cuda.get_device_properties(device).total_memory
     else:
-        room = psutil.virtual_memory().total / int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        room = psutil.virtual_memory().total // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     if size > room:
         raise InputError(f"A training step needs more than the {room / 2**30:.0f} GB of memory there is. {TOO_LARGE}")
 
