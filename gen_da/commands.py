@@ -14,7 +14,7 @@ SETTINGS = {
     "task": "inferred from the labels when left out; its own settings are task.KEY=",
     "align": "one, a [list] or none of the ways to learn from the target too; their own settings are align.NAME.KEY=",
     "joint": "true trains the translator and the task network together",
-    "fallback": "whether an alignment is dropped when label-free checks fail (default: only the default one)",
+    "fallback": "whether label-free checks may drop the translations or the alignment (default: if align= is unsaid)",
     "survival": "off skips the check that labels survived translation, and trains on every image",
     "lpips": "true also reports LPIPS drift and diversity (downloads VGG-16)",
     "experiment": "a preset, such as cyclegan_paper or mnist_to_usps",

@@ -132,12 +132,14 @@ class Task:
         moved = self.turned(*warp(batch, self.settings.augment))
         return replace(moved, image=recolour(moved.image, self.settings.augment.colour))
 
+    def is_pretrained(self, network: Network) -> bool:
+        return isinstance(network.backbone, Timm) and self.settings.pretrained
+
     def phase(self, network: Network) -> Phase:
         """The supervised recipe, which every arm shares. Its batches come augmented."""
 
         def supervised(step: Step) -> dict[str, Tensor]:
             return {"supervised": self.loss(network(step.source.image, step.source.pose), step.source)}
 
-        pretrained = isinstance(network.backbone, Timm) and self.settings.pretrained
-        rates = {network.backbone: self.settings.backbone_rate} if pretrained else {}
+        rates = {network.backbone: self.settings.backbone_rate} if self.is_pretrained(network) else {}
         return Phase("task", supervised, [network], self.settings.optimizer, rates=rates)

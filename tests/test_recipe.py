@@ -2,14 +2,18 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
+import scipy.stats
+import timm
 import torch
 from tiny import contents, report_of, stopped_at_first_checkpoint, tiny_arm
 
 from gen_da import models, plugins
-from gen_da.data import open_set
+from gen_da.data import from_samples, open_set, write_plain
 from gen_da.metrics.evidence import objection
+from gen_da.metrics.nearness import energy_distance, gap_closed
 from gen_da.stages import arm
 
 EVERYTHING = "align=[adabn,adda,cdan,coral,dann,entropy,mmd,rotation,self_training]"
@@ -70,6 +74,36 @@ def test_after_an_objection_the_final_model_is_the_one_without_alignment(gen_da,
     assert "collapsed" in report_of(tmp_path)["checkpoint_rule"] and "collapsed" in shown.out
     final, plain = (tmp_path / folder / models.WEIGHTS for folder in ("task", "arms/source_only"))
     assert final.read_bytes() == plain.read_bytes()
+
+
+def test_the_energy_distance_is_scipys_and_the_gap_closed_is_that_of_a_real_mixture():
+    noise = torch.randn(5, 2000, 1, generator=torch.Generator().manual_seed(0))
+    source, translated, target = noise[0] + 2, noise[0] + 0.5, noise[1]
+    before = scipy.stats.energy_distance(source[:, 0], target[:, 0]) ** 2
+    mixed = scipy.stats.energy_distance(torch.cat([source, translated])[:, 0], target[:, 0]) ** 2
+    assert energy_distance(source, target) == pytest.approx(before, abs=0.005)
+    assert gap_closed(source, translated, target) == pytest.approx(1 - mixed / before, abs=0.005)
+    assert abs(gap_closed(noise[2], noise[3], noise[4])) < 0.1  # with no gap, chance closes none
+    assert gap_closed(*torch.ones(3, 8, 4)) == 0
+
+
+@pytest.mark.parametrize(
+    ("more", "used"),
+    [("translator=identity", False), ("translator=histogram", True), ("translator=identity fallback=false", True)],
+)
+def test_the_adapted_arm_learns_translations_only_if_they_are_nearer_to_the_target(
+    more, used, gen_da, folders, tmp_path
+):
+    source, weights = open_set(folders()["target"]), tmp_path / "weights.pt"
+    dim = from_samples((replace(one, image=0.4 * one.image) for one in open_set(folders()["test"])), source.labels)
+    write_plain(dim, tmp_path / "dim")
+    torch.manual_seed(0)
+    torch.save(timm.create_model("test_resnet").state_dict(), weights)
+    line = f"run {more} arms=[self_trained,adapted] task.backbone=test_resnet steps=2 batch=4 fid=off device=cpu"
+    gen_da(f"{line} task.weights={weights}", source=source.path, target=tmp_path / "dim", out=(out := tmp_path / "out"))
+    final, alone = ((out / folder / models.WEIGHTS).read_bytes() for folder in ("task", "arms/self_trained"))
+    assert (final != alone) == used
+    assert ("without the translations" not in report_of(out)["checkpoint_rule"]) == used
 
 
 def test_training_leaves_out_images_whose_labels_broke_and_says_how_many(gen_da, folders, tmp_path):

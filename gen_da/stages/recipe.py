@@ -4,6 +4,9 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
+import torch
+from torch import Tensor
+
 from gen_da import models, plugins, sizing
 from gen_da.alignment import Alignment, Student
 from gen_da.data import Images, ImageSet, Unlabelled
@@ -21,6 +24,8 @@ from gen_da.translator import Translator
 # In place of self-training alone. With boxes, or a mask of one thin or faint class, what a teacher misses is soon
 # taught as background.
 DEFAULT_ALIGN = {"binary_masks": ("adabn",), "boxes": ("adabn", "self_training")}
+
+VIEWS = 96  # that stand for a set's features
 
 
 class Recipe:
@@ -50,6 +55,7 @@ class Recipe:
         self.task = build_task(choice, source, problem, sees=view.frame_size(*sizing.typical_size(source)))
         with hardware.seeded(derive(settings.seed, "task")):
             self._untrained = OwnNetwork(settings.network, self.task) if own else self.task.network()
+        self.pretrained = self.task.is_pretrained(self._untrained)
         window = translator.target_window if translator else source.window if source.made_by else None
         name = str(task_name(settings.task, source))
         self.card = models.TaskCard(
@@ -92,6 +98,16 @@ class Recipe:
         return Feed(
             images, self.view, batch or self.batch, self.hardware, seed, channels=channels, focus=focus, hold=hold
         )
+
+    @torch.no_grad()
+    def features(self, images: Images) -> Tensor:
+        """What the untrained backbone makes of some training views. Sets of the same sizes give the same places."""
+        backbone, batch = self.hardware.place(self.network()).backbone.eval(), min(self.batch, 16)
+        seed, channels = derive(self.settings.seed, "features"), self.task.problem.channels
+        feed = Feed(images, self.view, batch, self.hardware, seed, channels=channels, hold=False)
+        with self.hardware.autocast():
+            maps = (backbone(feed(index).image)[-1] for index in range(-(-VIEWS // batch)))
+            return torch.cat([values.float().mean((2, 3)) for values in maps]).cpu()
 
     def alignments(self, student: Student) -> dict[str, Alignment]:
         with self.hardware.seeded(derive(self.settings.seed, "align")):

@@ -13,12 +13,13 @@ import numpy as np
 from gen_da import models, plugins, ranks
 from gen_da.choice import RULE
 from gen_da.clock import Clock
-from gen_da.data import ImageSet, open_set
+from gen_da.data import Images, ImageSet, open_set
 from gen_da.engine import loop
 from gen_da.engine.hardware import Hardware
 from gen_da.files import read_json, write_json
 from gen_da.job import Job, check_out, claim
 from gen_da.metrics.fid import Meter
+from gen_da.metrics.nearness import WORTHWHILE, gap_closed
 from gen_da.progress import duration, say
 from gen_da.report import summary
 from gen_da.report.board import announce
@@ -69,6 +70,7 @@ class Run:
             self.recipe.check_translator(self.fit.trainer.model if self.fit else None)
         self.measures = Measures(settings, data.source, data.target, hardware, clock, meter)
         self.fit_steps, self.reserve = 0, 0.0  # of each joint arm; and the seconds that must be left after the arms
+        self.closed: float | None = None  # the share of the gap that the adapted arm's translations close
 
     def execute(self, command: str, begin: Callable[[], None] = lambda: None) -> dict[str, Any]:
         settings = self.settings
@@ -100,6 +102,7 @@ class Run:
             self._fit(job, self.fit, reserve=(self.clock.spent - start) / 2)
         if self.fit and not self.settings.joint:
             self._translate(job)
+            self._weigh_translations(job)
         arms = {name: self._arm(job, name) for name in self.arms}
         self.recipe.configure(job, arms[self.arms[0]]["steps"])
         if self.fit and self.settings.joint:
@@ -176,11 +179,21 @@ class Run:
         labels = self.data.source.labels
         return open_set(self.out / "translated", task=labels.task).relabel(labels)
 
+    def _weigh_translations(self, job: Job) -> None:
+        """Only a pretrained backbone has features that mean something before it has learned."""
+        recipe = self.recipe
+        sets: list[Images] = [self.data.source, self.translated, self.data.target]
+        if "adapted" in self.arms and self.guarded and recipe.pretrained and not recipe.restyling:
+            self.closed = job.once("fit/closed", lambda: round(gap_closed(*map(recipe.features, sets)), 3))
+
+    def _spurns(self, name: Name) -> bool:
+        return name == "adapted" and self.closed is not None and self.closed < WORTHWHILE
+
     def _diet(self, name: Name) -> Diet:
         source, aligned = self.data.source, name in ALIGNED
         diet = Diet(self.data.oracle if name == "oracle" and self.data.oracle else source)
         diet = replace(diet, aligned=aligned, guarded=aligned and self.guarded)
-        if name not in TRANSLATED or not self.fit:
+        if name not in TRANSLATED or not self.fit or self._spurns(name):
             return diet
         share = SOURCE_SHARE_OF_SMALL if "small" in self.recipe.cases else SOURCE_SHARE
         diet = replace(diet, source=source, source_share=share * aligned)
@@ -203,6 +216,10 @@ class Run:
             arm = Arm(self.recipe, self._diet(name), name)
             steps = self.settings.train.steps or job.once("train.steps", lambda: self.affordable(arm))
             arm, found = arm.run(job, folder, steps, self.fit_steps)
+            if name == "adapted" and self.closed is not None:
+                found["gap_closed"] = self.closed
+            if self._spurns(name):
+                found["rule"] += ", and without the translations, which are hardly nearer to the target than the source"
             if arm.fit:
                 arm.fit.save((self.out if name == self.final else folder) / "translator", self.fit_steps)
             result = scored(self.recipe.task, arm.trainer.average, test, self.hardware) if test else {"score": None}
