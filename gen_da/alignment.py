@@ -95,6 +95,10 @@ class Alignment(nn.Module):
         """Why the method does not suit this task or network, as in "it needs ..."."""
         return None
 
+    def begins(self, steps: int) -> int:
+        """How many steps of the run pass before the method changes anything."""
+        return 0
+
     def taught(self, step: Step) -> Sample:
         """The labelled batch that the network learns, which takes the place of `step.source`."""
         return step.source

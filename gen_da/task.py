@@ -128,8 +128,8 @@ class Task:
     def write(self, out: Path, images: ImageSet, predictions: Iterable[Tensor]) -> None:
         raise NotImplementedError
 
-    def augment(self, batch: Sample) -> Sample:
-        moved = self.turned(*warp(batch, self.settings.augment))
+    def augment(self, batch: Sample, taller: float = 1) -> Sample:
+        moved = self.turned(*warp(batch, self.settings.augment, taller))
         return replace(moved, image=recolour(moved.image, self.settings.augment.colour))
 
     def is_pretrained(self, network: Network) -> bool:

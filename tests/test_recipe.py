@@ -8,12 +8,16 @@ import pytest
 import scipy.stats
 import timm
 import torch
-from tiny import contents, report_of, stopped_at_first_checkpoint, tiny_arm
+from tiny import SPACES, contents, report_of, stopped_at_first_checkpoint, tiny_arm
 
 from gen_da import models, plugins
 from gen_da.data import from_samples, open_set, write_plain
 from gen_da.metrics.evidence import objection
 from gen_da.metrics.nearness import energy_distance, gap_closed
+from gen_da.metrics.proportions import taller
+from gen_da.nn.augment import warp
+from gen_da.sample import Sample, stack
+from gen_da.settings import Augment
 from gen_da.stages import arm
 
 EVERYTHING = "align=[adabn,adda,cdan,coral,dann,entropy,mmd,rotation,self_training]"
@@ -74,6 +78,50 @@ def test_after_an_objection_the_final_model_is_the_one_without_alignment(gen_da,
     assert "collapsed" in report_of(tmp_path)["checkpoint_rule"] and "collapsed" in shown.out
     final, plain = (tmp_path / folder / models.WEIGHTS for folder in ("task", "arms/source_only"))
     assert final.read_bytes() == plain.read_bytes()
+
+
+def test_an_alignment_is_not_blamed_for_what_happened_before_it_began(gen_da, folders, tmp_path, monkeypatch):
+    monkeypatch.setattr(arm, "FEWEST_STEPS", 1)
+    seen = iter([SOUND | {"agreement": 0.4}])  # halfway, where self-training begins in so short a run
+
+    def evidence(self, network):
+        return SOUND if int(self.trainer.model.backbone.stages[0][1].num_batches_tracked) < 5 else next(seen, SOUND)
+
+    monkeypatch.setattr(arm.Arm, "evidence", evidence)
+    gen_da("run arms=self_trained steps=10 batch=4 fid=off device=cpu", **folders(), out=tmp_path)
+    assert "no label-free check spoke against" in report_of(tmp_path)["checkpoint_rule"] and next(seen, None) is None
+
+
+def blocks(height, width, side=48):
+    """Twelve masked images, each of one rectangle."""
+    masks = torch.zeros(12, side, side, dtype=torch.uint8)
+    for index, mask in enumerate(masks):
+        mask[10 + index // 2 :, 10 + index // 3 :][:height, :width] = 1
+    return from_samples((Sample(0.1 + 0.8 * mask[None], mask=mask) for mask in masks), SPACES["segmentation"])
+
+
+@pytest.mark.parametrize(
+    ("shape", "factor"), [((28, 20), 1.4), ((20, 25), 0.8), ((10, 10), 1), ((22, 20), 1), ((30, 5), 1.5)]
+)
+def test_taller_shapes_are_measured_and_the_source_is_stretched_as_much(shape, factor):
+    assert taller(blocks(20, 20), blocks(*shape)) == factor
+    torch.manual_seed(0)
+    moved, _ = warp(stack([blocks(16, 16)[11]] * 200), Augment(), factor)
+    spot = moved.mask == 1
+    assert (spot.any(2).sum(1) / spot.any(1).sum(1)).log().mean().exp() == pytest.approx(factor, abs=0.05)
+
+
+@pytest.mark.parametrize(("more", "factor"), [("", 1.4), ("align=adabn", None)])
+def test_only_the_default_recipes_aligned_arms_are_stretched(more, factor, gen_da, tmp_path):
+    data = {"source": tmp_path / "source", "target": tmp_path / "target"}
+    write_plain(blocks(20, 20), data["source"])
+    write_plain(blocks(28, 20), data["target"])
+    line = f"run {more} arms=[source_only,self_trained] task.backbone=small steps=1 batch=2 fid=off device=cpu"
+    gen_da(line, **data, out=(out := tmp_path / "out"))
+    assert [one.get("taller") for one in report_of(out)["arms"].values()] == [None, factor]
+    # AdaBN, the default for these masks, changes statistics alone, so other weights come from the stretch.
+    final, plain = (models.load_task(out / folder)[1].head[0].weight for folder in ("task", "arms/source_only"))
+    assert torch.equal(final, plain) == (factor is None)
 
 
 def test_the_energy_distance_is_scipys_and_the_gap_closed_is_that_of_a_real_mixture():

@@ -89,8 +89,11 @@ class SelfTraining(Alignment):
         self.register_buffer("shares", torch.full((3, classes), 1 / classes))
         self.register_buffer("bias", torch.zeros(classes))
 
+    def begins(self, steps: int) -> int:
+        return math.ceil(max(self.settings.start * steps, min(self.settings.alone, 0.5 * steps)))
+
     def _age(self, step: Step) -> int:
-        return step.index - math.ceil(max(self.settings.start * step.steps, min(self.settings.alone, 0.5 * step.steps)))
+        return step.index - self.begins(step.steps)
 
     def taught(self, step: Step) -> Sample:
         """The teacher gives up on the target's hardest images, so only true labels can teach what is that hard."""

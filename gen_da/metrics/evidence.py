@@ -61,7 +61,7 @@ def _clustering(reading: Reading) -> float:
 
 
 def objection(before: Evidence, now: Evidence) -> str | None:
-    """The first rule by which a network has got worse since alignment began. Training alone improves all four."""
+    """The first rule by which a network has got worse since alignment began."""
     if now["loss"] > 1.5 * before["loss"] + 0.1:
         return f"its loss on labelled images rose from {before['loss']:.2f} to {now['loss']:.2f}"
     if now["variety"] < 0.65 * before["variety"]:

@@ -3,8 +3,6 @@
 import torch
 from torch import Tensor
 
-# Of the distance. Translations that close less of it show a network more of their own artefacts than of the target.
-WORTHWHILE = 0.2
 LEAST_GAP = 0.02  # of the distance between two target images: below this, the source is as good as the target
 
 

@@ -76,11 +76,12 @@ def _matrices(a: Tensor, b: Tensor, c: Tensor, d: Tensor) -> Tensor:
     return torch.stack([a, b, c, d], -1).view(-1, 2, 2)
 
 
-def warp(batch: Sample, settings: Augment) -> tuple[Sample, Tensor]:
+def warp(batch: Sample, settings: Augment, taller: float = 1) -> tuple[Sample, Tensor]:
     """Move each image by its own affine map, and its spatial labels with it.
 
     Also returns the rotation and mirroring alone, as N x 2 x 2 matrices on (x right, y down), for labels that are
-    directions. Area that comes into the frame repeats the edge, and is IGNORE in masks.
+    directions. Area that comes into the frame repeats the edge, and is IGNORE in masks. Shapes get `taller` by that
+    factor on average, and some stay as they are.
     """
     count, _, height, width = batch.image.shape
     device = batch.image.device
@@ -91,6 +92,9 @@ def warp(batch: Sample, settings: Augment) -> tuple[Sample, Tensor]:
         rotation = _matrices(angle.cos() * flip, -angle.sin(), angle.sin() * flip, angle.cos())
         tall = (1 + settings.zoom) ** zoom
         wide, slant = tall * (1 + settings.stretch) ** stretch, shear * settings.shear
+        if taller != 1:  # more by enlarging than by shrinking, which loses thin things
+            change = math.log(taller) * torch.rand(count, device=device)
+            tall, wide = tall * (change.abs() / 3 + change).exp(), wide * (change.abs() / 3 - change).exp()
         forward = rotation @ _matrices(wide, slant, torch.zeros_like(slant), tall)
         backward = _matrices(1 / wide, -slant / (wide * tall), torch.zeros_like(slant), 1 / tall) @ rotation.mT
         half = torch.stack([torch.full_like(side, width / 2), torch.full_like(side, height / 2)], -1)

@@ -47,6 +47,7 @@ class Diet:
     source: ImageSet | None = None  # untranslated images, which fill `source_share` of each batch
     source_share: float = 0.0
     aligned: bool = False
+    taller: float = 1  # labelled images are stretched by about this factor
     guarded: bool = False  # alignment is dropped when the evidence is against it
 
 
@@ -85,7 +86,7 @@ class Arm:
             recipe.check_translator(translating[0] if translating else None)
         self.restyling = not (diet.aligned and recipe.restyling)  # or else an alignment does it
         self.untranslated = round(recipe.batch * share) * self.restyling
-        methods = recipe.alignments(self.student) if diet.aligned else {}
+        self.methods = methods = recipe.alignments(self.student) if diet.aligned else {}
         phases = aligned_phases(self.student, list(methods.values())) if methods else [recipe.task.phase(network)]
         self.card = recipe.card
         for name, method in methods.items():
@@ -119,7 +120,8 @@ class Arm:
         parts = [source(index)] if source else []
         if images:
             parts.append(self._restyled(images(index)) if self.restyling else images(index))
-        return Step(index, self.recipe.task.augment(joined(parts)), target(index).image if target else torch.empty(0))
+        batch = self.recipe.task.augment(joined(parts), self.diet.taller)
+        return Step(index, batch, target(index).image if target else torch.empty(0))
 
     def evidence(self, network: Network) -> dict[str, float]:
         with self.hardware.seeded(0):
@@ -143,19 +145,22 @@ class Arm:
         if self.diet.guarded and steps >= FEWEST_STEPS:
             if reason := job.once(f"train/{title}.objection", lambda: self._watched(job, folder, steps, fit_steps)):
                 say(f"{title}: dropping the alignment, because {reason}.")
-                arm = Arm(recipe, replace(self.diet, aligned=False), f"{title}_fallback")
+                arm = Arm(recipe, replace(self.diet, aligned=False, taller=1), f"{title}_fallback")
                 found |= {"rule": f"the fallback without alignment, because with it {reason}", "fallback": True}
             else:
                 found["rule"] = f"{LAST}, since no label-free check spoke against the alignment"
         arm._train(job, folder / ("checkpoints" if arm is self else "fallback_checkpoints"), steps, fit_steps)
         models.save(folder, replace(arm.card, steps=steps), arm.trainer.average)
+        if arm.diet.taller != 1:
+            found["taller"] = arm.diet.taller
         if recipe.target:
             found["evidence"] = arm.evidence(arm.trainer.average)
         return arm, found
 
     def _watched(self, job: Job, folder: Path, steps: int, fit_steps: int) -> str | None:
         """Train, and give the first objection. One that comes halfway leaves time for the cheaper fallback."""
-        points = [round(share * steps) for share in CHECKS]
+        begins = min(method.begins(steps) for method in self.methods.values())  # what happens sooner is not its doing
+        points = [max(round(share * steps), begins) for share in CHECKS]
 
         def check(done: int, board: Board) -> None:
             if done in points:

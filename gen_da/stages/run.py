@@ -19,7 +19,8 @@ from gen_da.engine.hardware import Hardware
 from gen_da.files import read_json, write_json
 from gen_da.job import Job, check_out, claim
 from gen_da.metrics.fid import Meter
-from gen_da.metrics.nearness import WORTHWHILE, gap_closed
+from gen_da.metrics.nearness import gap_closed
+from gen_da.metrics.proportions import taller
 from gen_da.progress import duration, say
 from gen_da.report import summary
 from gen_da.report.board import announce
@@ -37,6 +38,9 @@ from gen_da.stages.translate import Translation
 
 # Part of the adapted arm's batches stays untranslated, in case the translator blurs a cue that the task needs.
 SOURCE_SHARE, SOURCE_SHARE_OF_SMALL = 0.5, 0.25
+# The least share of the gap to the target that translations must close. Colour and texture may be all that tells a whole
+# image's class, so there a change must pay. Labels at places gain from varied styles unless those lead clearly away.
+WORTHWHILE, WORTHWHILE_FOR_PLACES = 0.2, -0.25
 
 
 def run(settings: Settings, clock: Clock) -> dict[str, Any]:
@@ -187,12 +191,13 @@ class Run:
             self.closed = job.once("fit/closed", lambda: round(gap_closed(*map(recipe.features, sets)), 3))
 
     def _spurns(self, name: Name) -> bool:
-        return name == "adapted" and self.closed is not None and self.closed < WORTHWHILE
+        least = WORTHWHILE_FOR_PLACES if self.data.source.labels.spatial else WORTHWHILE
+        return name == "adapted" and self.closed is not None and self.closed < least
 
     def _diet(self, name: Name) -> Diet:
         source, aligned = self.data.source, name in ALIGNED
         diet = Diet(self.data.oracle if name == "oracle" and self.data.oracle else source)
-        diet = replace(diet, aligned=aligned, guarded=aligned and self.guarded)
+        diet = replace(diet, aligned=aligned, guarded=aligned and self.guarded, taller=self._taller if aligned else 1)
         if name not in TRANSLATED or not self.fit or self._spurns(name):
             return diet
         share = SOURCE_SHARE_OF_SMALL if "small" in self.recipe.cases else SOURCE_SHARE
@@ -204,6 +209,11 @@ class Run:
         # The more labels the translator broke, the less the adapted arm leans on it.
         broken = 1 - (self.measures.found["survival"] or {"rate": 100})["rate"] / 100
         return replace(diet, images=self._sound, source_share=max(share, min(1, 2 * broken)) * aligned)
+
+    @cached_property
+    def _taller(self) -> float:
+        wanted = self.settings.align.name is None and self.data.source.labels.masks
+        return taller(self.data.source, self.data.target) if wanted else 1
 
     @cached_property
     def _sound(self) -> ImageSet:
@@ -219,7 +229,7 @@ class Run:
             if name == "adapted" and self.closed is not None:
                 found["gap_closed"] = self.closed
             if self._spurns(name):
-                found["rule"] += ", and without the translations, which are hardly nearer to the target than the source"
+                found["rule"] += ", and without the translations, which were not near enough to the target"
             if arm.fit:
                 arm.fit.save((self.out if name == self.final else folder) / "translator", self.fit_steps)
             result = scored(self.recipe.task, arm.trainer.average, test, self.hardware) if test else {"score": None}
