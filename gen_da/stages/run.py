@@ -38,9 +38,9 @@ from gen_da.stages.translate import Translation
 
 # Part of the adapted arm's batches stays untranslated, in case the translator blurs a cue that the task needs.
 SOURCE_SHARE, SOURCE_SHARE_OF_SMALL = 0.5, 0.25
-# The least share of the gap to the target that translations must close. Colour and texture may be all that tells a whole
+# The least share of the gap to the target that translations must close. Colour and texture may be all that tells an
 # image's class, so there a change must pay. Labels at places gain from varied styles unless those lead clearly away.
-WORTHWHILE, WORTHWHILE_FOR_PLACES = 0.2, -0.25
+WORTHWHILE, WORTHWHILE_FOR_PLACES = 0.2, -0.15
 
 
 def run(settings: Settings, clock: Clock) -> dict[str, Any]:
