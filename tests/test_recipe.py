@@ -70,6 +70,19 @@ def test_a_network_that_gives_one_answer_has_the_least_variety(task):
     assert (found["variety"], found["agreement"]) == (0 if task == "gaze" else 1, 1)
 
 
+def test_a_detector_that_loses_its_objects_has_collapsed_and_one_that_grows_a_little_less_sure_has_not():
+    trained = tiny_arm("task.backbone=small", "detection")
+    network = trained.trainer.average
+    torch.nn.init.zeros_(network.classes.cls_logits.weight)
+
+    def found(logit):
+        torch.nn.init.constant_(network.classes.cls_logits.bias, logit)
+        return trained.evidence(network) | {"loss": 1}
+
+    assert found(0)["variety"] == pytest.approx(1 / 3, abs=1e-3)
+    assert objection(found(1.5), found(0)) is None and "collapsed" in objection(found(1.5), found(-2))
+
+
 def test_after_an_objection_the_final_model_is_the_one_without_alignment(gen_da, folders, tmp_path, monkeypatch):
     monkeypatch.setattr(arm, "FEWEST_STEPS", 1)
     seen = iter([SOUND, SOUND | {"variety": 1.0}])

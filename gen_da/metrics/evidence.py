@@ -22,8 +22,8 @@ def evidence(
     """From batches of labelled source-side images and of target images. `network` is in evaluation mode.
 
     loss: the task's, on `held_out`. variety: the effective number of classes that it gives the target, for
-    numbers their spread, and for boxes how many it finds. agreement: with itself under another colour and noise.
-    clustering: of the target's features by predicted class, as adjusted mutual information.
+    numbers their spread, and for boxes how sure it is of its best finds. agreement: with itself under another colour
+    and noise. clustering: of the target's features by predicted class, as adjusted mutual information.
     """
 
     def read(batches: Sequence[Tensor]) -> Reading:
@@ -38,8 +38,8 @@ def evidence(
     found = {"loss": torch.stack(losses).mean()}
     if task.problem.labels.boxes:  # nearly every place is ground, so only those that are not count
         ours, theirs = (output.softmax(1)[:, 1:] for output in (plain.output, distorted))
-        boxes = [task.pseudo_labelled(network(batch), Sample(batch)).boxes for batch in target]
-        found["variety"] = torch.cat([(rows[..., 4] >= 0).sum(1) for rows in boxes if rows is not None]).float().mean()
+        # A count of boxes would swing with a few scores near the threshold, and many crops hold no object.
+        found["variety"] = ours.flatten(1).amax(1).topk(-(-len(ours) // 4)).values.mean()
         found["agreement"] = (ours * theirs).sum() / (ours.norm() * theirs.norm() + 1e-6)
     elif task.problem.labels.classes:
         classes = plain.output.argmax(1)
