@@ -1,7 +1,7 @@
 """The contract of an alignment plug-in: a way for the task network to learn from unlabelled target images."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -14,7 +14,9 @@ from gen_da.engine.phase import Losses, Phase, Step
 from gen_da.joint import convolutions, evaluating
 from gen_da.nn.adversary import Adversary
 from gen_da.nn.critics import Critic, PatchCritic
+from gen_da.nn.norm import LeadingStatistics
 from gen_da.nn.pixels import with_channels
+from gen_da.own import OwnNetwork
 from gen_da.restyle import Restyler
 from gen_da.sample import Sample
 from gen_da.settings import Adversarial, Options, Weight
@@ -84,6 +86,7 @@ class Alignment(nn.Module):
     augmented: ClassVar[bool] = True  # whether `shown` needs the augmented target
     restyles: ClassVar[bool] = False  # it gets the source untranslated, and `taught` uses the translator
     two_way: ClassVar[bool] = False  # and needs it to run backwards too
+    supervises: ClassVar[bool] = False  # its loss teaches the task on the images that it shows
     apart = False  # whether the network must read each domain in a pass of its own
 
     def __init__(self, settings: Any, student: Student) -> None:
@@ -142,10 +145,16 @@ def weighted_loss(task: Task, output: Tensor, batch: Sample) -> Tensor:
 def aligned_phases(student: Student, methods: Sequence[Alignment]) -> list[Phase]:
     """The task's supervised recipe with the methods' losses added, and then their own phases."""
     task, network = student.task, student.network
+    # Through shared statistics the task's loss reaches the target's features, and ruins pretrained ones unless they
+    # are taught as well. A network that starts from nothing gains from sharing.
+    fragile = task.is_pretrained(network) or isinstance(network, OwnNetwork)
 
-    def read(batches: list[Sample]) -> list[Reading]:
-        groups = [[batch] for batch in batches] if any(method.apart for method in methods) else [batches]
-        return [reading for group in groups for reading in student.read(group)]
+    def read(batches: list[Sample], supervised: bool) -> list[Reading]:
+        if any(method.apart for method in methods):
+            return [reading for batch in batches for reading in student.read([batch])]
+        counts = [len(batch.image) for batch in batches]
+        with LeadingStatistics(counts[0], sum(counts)) if fragile and counts[1:] and not supervised else nullcontext():
+            return student.read(batches)
 
     def learn(step: Step) -> Losses:
         for method in methods:
@@ -154,7 +163,8 @@ def aligned_phases(student: Student, methods: Sequence[Alignment]) -> list[Phase
         target = task.augment(target) if any(method.augmented for method in methods) else target
         shown = {method: batch for method in methods if (batch := method.shown(step, target)) is not None}
         batches = {id(batch): batch for batch in (step.source, *shown.values())}
-        readings = dict(zip(batches, read(list(batches.values())), strict=True))
+        supervised = any(method.supervises for method in shown)
+        readings = dict(zip(batches, read(list(batches.values()), supervised), strict=True))
         source = readings[id(step.source)]
         losses = {"supervised": weighted_loss(task, source.output, step.source)}
         for method in methods:

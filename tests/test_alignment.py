@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+import timm
 import torch
 from gen_da.downstream.align.coral import coral
 from gen_da.downstream.align.entropy import entropy
@@ -20,6 +21,7 @@ from gen_da.errors import InputError
 from gen_da.nn.adversary import reversed_gradient
 from gen_da.nn.augment import close_up, patchy
 from gen_da.nn.backbones import twice
+from gen_da.nn.norm import LeadingStatistics
 from gen_da.sample import IGNORE, LabelSpace, Sample
 from gen_da.stages.recipe import Recipe
 
@@ -90,6 +92,36 @@ def test_adabn_leaves_the_targets_statistics():
     layer, norm, _ = trainer.model.backbone.stages[0]
     wanted = layer(twice(trainer.batches(0).target)).mean((0, 2, 3))
     torch.testing.assert_close(norm.running_mean, wanted, atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize("affine", [True, False])
+def test_the_leading_images_statistics_normalise_the_others_before_the_activation(affine):
+    layer, images = timm.layers.BatchNormAct2d(3, affine=affine, momentum=1), torch.randn(5, 3, 4, 4)
+    for values in layer.parameters():
+        torch.nn.init.normal_(values)
+    with LeadingStatistics(2, 5):
+        found = layer(images)
+    torch.testing.assert_close(layer.running_mean, images[:2].mean((0, 2, 3)))
+    layer.running_var = images[:2].var((0, 2, 3), correction=0)
+    torch.testing.assert_close(found, layer.eval()(images))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", ["output", "dann", "self_training"])
+def test_the_task_trains_a_pretrained_network_whatever_the_target_unless_that_is_taught_too(name, device, tmp_path):
+    torch.save(timm.create_model("test_resnet").state_dict(), weights := tmp_path / "weights.pt")
+
+    def gradient(brightness, hardware=CPU):
+        line = f"align={name} align.{name}.weight=0 task.backbone=test_resnet task.weights={weights}"
+        trainer = aligned(line, "segmentation", hardware)
+        batches = trainer.batches
+        trainer.batches = lambda index: type(step := batches(index))(index, step.source, brightness * step.target)
+        trainer.step(6, 10)
+        return next(trainer.model.parameters()).grad
+
+    bright, dark = gradient(1), gradient(0.2)
+    assert ((bright - dark).norm() < 0.05 * bright.norm()) == (name != "self_training")
+    assert gradient(1, hardware_for(device)).device.type == device
 
 
 def test_adda_waits_for_an_accurate_critic():

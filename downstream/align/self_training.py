@@ -78,7 +78,7 @@ class SelfTraining(Alignment):
         closer: Weight
         litter: Weight
 
-    augmented = False
+    augmented, supervises = False, True
     shares: Tensor  # of the classes: in the source's labels, in the teacher's of late, and in its first ones
     bias: Tensor
 

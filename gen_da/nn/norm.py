@@ -1,12 +1,14 @@
-"""Normalisation by an image's own statistics, which the tiles of one image can share."""
+"""Whose statistics normalise an image: its own, which its tiles can share, or those of a part of its batch."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.compiler import is_exporting
 from torch.nn.functional import batch_norm, instance_norm
+from torch.overrides import TorchFunctionMode
 
 EPSILON = 1e-5
 
@@ -52,3 +54,25 @@ def shared_statistics(model: nn.Module, survey: Callable[[], object]) -> Iterato
     finally:
         for norm in norms:
             norm.sharing, norm.statistics = False, None
+
+
+class LeadingStatistics(TorchFunctionMode):
+    """Within this block, batch norm measures only the first `leading` of `total` images, and normalises all by them.
+
+    It replaces the function and not the layers, some of which hold an activation too.
+    """
+
+    def __init__(self, leading: int, total: int) -> None:
+        super().__init__()
+        self.leading, self.total = leading, total
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is not batch_norm or not kwargs["training"] or len(args[0]) != self.total:
+            return func(*args, **kwargs or {})
+        first, rest = args[0].tensor_split([self.leading])
+        variance, mean = torch.var_mean(first.float(), (0, *range(2, first.ndim)), correction=0)
+        scale = (variance + kwargs["eps"]).rsqrt() * (1 if kwargs["weight"] is None else kwargs["weight"])
+        shift = (0 if kwargs["bias"] is None else kwargs["bias"]) - mean * scale
+        shape = (-1, *[1] * (first.ndim - 2))
+        following = torch.addcmul(shift.view(shape), rest, scale.view(shape)).to(rest.dtype)
+        return torch.cat([func(first, *args[1:], **kwargs), following])
