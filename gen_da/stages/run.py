@@ -39,8 +39,8 @@ from gen_da.stages.translate import Translation
 # Part of the adapted arm's batches stays untranslated, in case the translator blurs a cue that the task needs.
 SOURCE_SHARE, SOURCE_SHARE_OF_SMALL = 0.5, 0.25
 # The least share of the gap to the target that translations must close. Colour and texture may be all that tells an
-# image's class, so there a change must pay. Labels at places gain from varied styles unless those lead clearly away.
-WORTHWHILE, WORTHWHILE_FOR_PLACES = 0.2, -0.15
+# image's class, so a change must pay. Only masks are seen to gain from varied styles that are no nearer.
+WORTHWHILE, WORTHWHILE_FOR_MASKS = 0.2, -0.15
 
 
 def run(settings: Settings, clock: Clock) -> dict[str, Any]:
@@ -191,7 +191,7 @@ class Run:
             self.closed = job.once("fit/closed", lambda: round(gap_closed(*map(recipe.features, sets)), 3))
 
     def _spurns(self, name: Name) -> bool:
-        least = WORTHWHILE_FOR_PLACES if self.data.source.labels.spatial else WORTHWHILE
+        least = WORTHWHILE_FOR_MASKS if self.data.source.labels.masks else WORTHWHILE
         return name == "adapted" and self.closed is not None and self.closed < least
 
     def _diet(self, name: Name) -> Diet:
