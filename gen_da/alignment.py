@@ -87,6 +87,7 @@ class Alignment(nn.Module):
     restyles: ClassVar[bool] = False  # it gets the source untranslated, and `taught` uses the translator
     two_way: ClassVar[bool] = False  # and needs it to run backwards too
     supervises: ClassVar[bool] = False  # its loss teaches the task on the images that it shows
+    serves_source: ClassVar[bool] = True  # the network still suits labelled images, so their loss can judge it
     apart = False  # whether the network must read each domain in a pass of its own
 
     def __init__(self, settings: Any, student: Student) -> None:

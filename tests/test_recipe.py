@@ -93,6 +93,17 @@ def test_after_an_objection_the_final_model_is_the_one_without_alignment(gen_da,
     assert final.read_bytes() == plain.read_bytes()
 
 
+@pytest.mark.parametrize("name", ["adabn", "dann"])
+def test_a_rising_loss_on_the_source_does_not_count_against_the_targets_statistics(
+    name, gen_da, folders, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(arm, "FEWEST_STEPS", 1)
+    seen = iter([dict(SOUND)])
+    monkeypatch.setattr(arm.Arm, "evidence", lambda self, network: next(seen, SOUND | {"loss": 3.0}))
+    gen_da(f"run arms=self_trained align={name} fallback=true steps=10 batch=4 fid=off", **folders(), out=tmp_path)
+    assert ("loss on labelled images rose" in report_of(tmp_path)["checkpoint_rule"]) == (name == "dann")
+
+
 def test_an_alignment_is_not_blamed_for_what_happened_before_it_began(gen_da, folders, tmp_path, monkeypatch):
     monkeypatch.setattr(arm, "FEWEST_STEPS", 1)
     seen = iter([SOUND | {"agreement": 0.4}])  # halfway, where self-training begins in so short a run

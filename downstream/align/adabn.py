@@ -23,7 +23,7 @@ class AdaBN(Alignment):
     class Settings(Options):
         apart: bool = False  # in training too, each domain is normalised by its own statistics
 
-    augmented = False
+    augmented, serves_source = False, False
 
     def __init__(self, settings: Settings, student: Student) -> None:
         super().__init__(settings, student)

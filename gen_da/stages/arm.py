@@ -167,6 +167,8 @@ class Arm:
                 now = self.evidence(self.trainer.average)
                 before = job.once(f"train/{self.title}.yardstick", lambda: now)
                 board.scalars({f"evidence/{name}": value for name, value in now.items()}, done)
+                if not all(method.serves_source for method in self.methods.values()):
+                    now["loss"] = before["loss"]
                 if reason := ranks.agreed(objection(before, now)):
                     raise Objection(reason)
 
